@@ -1,0 +1,103 @@
+"""The only place that knows whether there is a GPU. Choosing a device does not start CUDA."""
+
+import ctypes
+import os
+import sys
+from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
+from types import ModuleType
+from typing import Any
+
+Array = Any  # a NumPy or a CuPy array
+
+NAMES = ("auto", "cpu", "cuda")
+
+
+@dataclass(frozen=True)
+class Device:
+    """Where arrays live, and the kernels that work on them."""
+
+    name: str
+
+    @property
+    def xp(self) -> ModuleType:
+        return import_module("cupy" if self.name == "cuda" else "numpy")
+
+    @property
+    def kernels(self) -> ModuleType:
+        return import_module(f"mlwgpu.kernels.{self.name}")
+
+    def put(self, array: Array, dtype: Any = None) -> Array:
+        """The array on this device; no copy if it is there already."""
+        return self.xp.asarray(array if self.name == "cuda" else to_host(array), dtype=dtype)
+
+    def free_bytes(self) -> int:
+        if self.name == "cuda":
+            return int(self.xp.cuda.runtime.memGetInfo()[0] + self.xp.get_default_memory_pool().free_bytes())
+        return int(import_module("psutil").virtual_memory().available)
+
+    def synchronize(self) -> None:
+        if self.name == "cuda":
+            self.xp.cuda.get_current_stream().synchronize()
+
+
+CPU, CUDA = Device("cpu"), Device("cuda")
+
+
+def device_of(array: Array) -> Device:
+    cupy = sys.modules.get("cupy")
+    return CUDA if cupy is not None and isinstance(array, cupy.ndarray) else CPU
+
+
+def to_host(array: Array) -> Array:
+    return array.get() if device_of(array) is CUDA else array
+
+
+def _count_gpus() -> int:
+    """Asks the driver's management library, which, unlike CUDA itself, leaves a later fork usable."""
+    if os.environ.get("CUDA_VISIBLE_DEVICES", "0").strip() in ("", "-1"):
+        return 0
+    try:
+        nvml = ctypes.CDLL("nvml.dll" if sys.platform == "win32" else "libnvidia-ml.so.1")
+    except OSError:
+        return 0
+    count = ctypes.c_uint(0)
+    if nvml.nvmlInit_v2() == 0:
+        nvml.nvmlDeviceGetCount_v2(ctypes.byref(count))
+        nvml.nvmlShutdown()
+    return count.value
+
+
+@cache
+def missing_for_cuda() -> tuple[str, ...]:
+    """What stands between this process and a GPU; empty if nothing does."""
+    packages = {"cupy": "CuPy", "numba_cuda_mlir": "the numba-cuda-mlir compiler"}
+    missing = [f"{title} is not installed" for module, title in packages.items() if find_spec(module) is None]
+    if _count_gpus() == 0:
+        missing.append("no NVIDIA GPU is visible")
+    return tuple(missing)
+
+
+REQUESTED = os.environ.get("MLWGPU_DEVICE", "").strip().lower() or "auto"
+
+
+def resolve_device(name: str = "auto") -> Device:
+    """The device that `name` stands for. A request for CUDA never falls back to the CPU."""
+    source, name = ("MLWGPU_DEVICE", REQUESTED) if name == "auto" else ("device", name)
+    if name not in NAMES:
+        raise ValueError(f"{source} must be 'auto', 'cpu' or 'cuda', not {name!r}.")
+    if name == "cuda" and missing_for_cuda():
+        raise RuntimeError(
+            f"{source} asks for CUDA, but {' and '.join(missing_for_cuda())}. "
+            "The extras cuda12 and cuda13 install the GPU packages: pip install '.[cuda13]'."
+        )
+    return CPU if name == "cpu" or missing_for_cuda() else CUDA
+
+
+def explain_default() -> str:
+    """Why `device="auto"` means what it does."""
+    if REQUESTED != "auto":
+        return f"MLWGPU_DEVICE is {REQUESTED}"
+    return " and ".join(missing_for_cuda()) or "CuPy, the compiler and a GPU are all there"
