@@ -1,0 +1,42 @@
+"""The `mlwgpu` command. One module a command; each imports its heavy libraries only when it runs."""
+
+from typing import Annotated
+
+import typer
+
+import mlwgpu
+from mlwgpu.cli.errors import run_guarded
+from mlwgpu.cli.info import info
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+for command in (info,):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"mlwgpu {mlwgpu.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _overview(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Deep forests on GPUs and CPUs, and the studies built on them.
+
+    \b
+    Example:
+      mlwgpu demo --out demo/
+    """
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Always ends in SystemExit: 0 on success, 1 for bad input, 2 for bad usage, 130 after Ctrl-C."""
+    run_guarded(lambda: app(arguments, prog_name="mlwgpu"))

@@ -1,0 +1,1 @@
+"""Self-contained HTML reports. They show figures that the studies computed, and compute none."""

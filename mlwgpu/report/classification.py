@@ -1,0 +1,93 @@
+"""Tables and plots of classification scores, for any study's page."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from mlwgpu.report.page import COLOURS, GREY, Section
+from mlwgpu.study.metrics import ESTIMATES, Estimate, Scores
+
+HEADINGS = {"f1": "F1", "auc": "AUC", "hum": "HUM"}
+_MOST_NAMED_CLASSES = 12
+
+
+def _heading(name: str) -> str:
+    return HEADINGS.get(name, name.capitalize())
+
+
+def short(label: object, most: int = 28) -> str:
+    """A label cut to fit a plot; tables show it whole."""
+    text = "".join(letter if letter.isprintable() else " " for letter in str(label))
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def scores_frame(scores: Mapping[str, Scores], first_column: str = "Model") -> pd.DataFrame:
+    rows = [[name, *(getattr(one, metric) for metric in ESTIMATES), one.confidence] for name, one in scores.items()]
+    return pd.DataFrame(rows, columns=[first_column, *map(_heading, ESTIMATES), "Mean confidence"])
+
+
+def per_class_frame(scores: Scores, classes: Sequence[object]) -> pd.DataFrame:
+    frame = scores.per_class.rename(columns=_heading)
+    frame.insert(0, "Class", [str(name) for name in classes])
+    return frame
+
+
+def draw_roc(axes: Axes, scores: Scores, classes: Sequence[object]) -> None:
+    axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.8, linestyle=":")
+    lines = [axes.plot(*curve, linewidth=1.5)[0] for curve in scores.roc]
+    if len(classes) <= _MOST_NAMED_CLASSES:
+        labels = [f"{short(name)} (AUC {auc:.2f})" for name, auc in zip(classes, scores.per_class["auc"], strict=True)]
+        legend = axes.legend(lines, ["class"] * len(lines), loc="lower right")
+        for text, label in zip(legend.get_texts(), labels, strict=True):
+            text.set_text(label)  # given directly, a label that starts with "_" would be hidden
+    axes.set(xlabel="False positive rate", ylabel="True positive rate", xlim=(-0.01, 1), ylim=(0, 1.01))
+
+
+def draw_confusion(axes: Axes, confusion: np.ndarray, classes: Sequence[object]) -> None:
+    """Shaded by the share of each true class."""
+    shares = confusion / np.maximum(confusion.sum(axis=1, keepdims=True), 1)
+    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="none")
+    axes.set(xlabel="Predicted", ylabel="True")
+    axes.spines[:].set_visible(False)
+    axes.tick_params(length=0)
+    if len(classes) > _MOST_NAMED_CLASSES:
+        return
+    names = [short(name, 16) for name in classes]
+    slanted = sum(map(len, names)) > 30
+    axes.set_xticks(range(len(names)), names, rotation=35 * slanted, ha="right" if slanted else "center")
+    axes.set_yticks(range(len(names)), names)
+    for (row, column), count in np.ndenumerate(confusion):
+        colour = "white" if shares[row, column] > 0.55 else "black" if count else GREY
+        axes.text(column, row, str(count), ha="center", va="center", color=colour)
+
+
+def draw_estimates(axes: Axes, estimates: Mapping[str, Estimate], reference: float | None = None) -> None:
+    """A dot and an interval for each name, the first one in colour, and a dotted line at `reference`."""
+    for row, (value, low, high) in enumerate(estimates.values()):
+        colour = COLOURS[0] if row == 0 else "#5f6b76"
+        axes.plot([low, high], [row, row], color=colour, linewidth=1.5)
+        axes.plot(value, row, "o", color=colour)
+    if reference is not None:
+        axes.axvline(reference, color=COLOURS[1], linewidth=1, linestyle=":")
+    axes.set_yticks(range(len(estimates)), [short(name) for name in estimates])
+    axes.set_ylim(len(estimates) - 0.5, -0.5)
+    axes.grid(axis="x")
+
+
+def draw_bars(axes: Axes, names: Sequence[object], values: Sequence[float], xlabel: str) -> None:
+    """Horizontal bars, the first at the top."""
+    axes.barh(range(len(names)), values, height=0.7)
+    axes.set_yticks(range(len(names)), [short(name) for name in names])
+    axes.set(xlabel=xlabel, ylim=(max(len(names), 1) - 0.4, -0.6))
+    axes.locator_params(axis="x", nbins=5)
+
+
+def add_errors(section: Section, name: str, scores: Scores, classes: Sequence[object]) -> None:
+    """One model's ROC curves and confusion matrix side by side, then its scores by class."""
+    with section.figure(f"{name}: ROC curves, each class against the rest.") as figure:
+        draw_roc(figure.subplots(), scores, classes)
+    with section.figure(f"{name}: confusion matrix.") as figure:
+        draw_confusion(figure.subplots(), scores.confusion, classes)
+    section.table(per_class_frame(scores, classes), f"{name}: scores by class", folded=True)
