@@ -1,7 +1,8 @@
-"""The record of what reading left out or changed, for the report."""
+"""What the readers tell the user: a record of all that was left out or changed, and the wording of errors."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 
@@ -37,6 +38,10 @@ class ReadLog:
         if listed := [str(name) for name in names]:
             self.dropped.append(Dropped(kind, source, reason, listed))
 
+    def rename_source(self, start: int, source: str) -> None:
+        """Credit the entries from `start` on to `source`."""
+        self.dropped[start:] = [replace(entry, source=source) for entry in self.dropped[start:]]
+
     def count_missing(self, source: str, counts: Mapping[str, int], read_as: str = "missing") -> None:
         self.missing += [Spelling(source, text, int(count), read_as) for text, count in sorted(counts.items())]
 
@@ -46,3 +51,16 @@ def examples(names: Iterable[object], most: int = 5) -> str:
     first = [str(name) for name in islice(names, most + 1)]
     shown = [repr(name if len(name) <= 60 else name[:57] + "...") for name in first[:most]]
     return ", ".join(shown + ["..."] * (len(first) > most)) or "none"
+
+
+@contextmanager
+def unreadable_as(source: str, kind: str) -> Iterator[None]:
+    """Name the file in whatever a format's library raises about it, since they raise errors of every type."""
+    try:
+        yield
+    except (ImportError, MemoryError):
+        raise
+    except Exception as error:
+        if type(error) is ValueError and source.partition("#")[0] in str(error):
+            raise
+        raise ValueError(f"{source} cannot be read as {kind}: {error or type(error).__name__}") from error

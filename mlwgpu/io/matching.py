@@ -1,0 +1,103 @@
+"""Which rows of several tables are one sample, and which samples are one patient's."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from mlwgpu.io.clinical import Sheet
+from mlwgpu.io.ids import Barcode, Keys, parse_barcode
+from mlwgpu.io.labels import label_key
+from mlwgpu.io.log import examples
+from mlwgpu.io.names import find_column, find_columns
+
+
+@dataclass
+class Sample:
+    id: str  # as the first table that has it spells it
+    barcode: Barcode | None
+    rows: dict[str, int] = field(default_factory=dict)  # its place in each table that has it
+    patient: str | None = None  # where a barcode or a clinical file names one
+
+
+def match_samples(tables: Mapping[str, Sequence[str]], keys: Keys) -> list[Sample]:
+    """Join the tables' ids. A patient's barcode stands for the primary tumour, and further aliquots pair up in order."""
+    barcodes = {name: [parse_barcode(sample) for sample in ids] for name, ids in tables.items()}
+    primary = _primary_tumours([barcode for found in barcodes.values() for barcode in found])
+    samples: dict[tuple[str, int], Sample] = {}
+    for name, ids in tables.items():
+        places = _places(ids, barcodes[name], primary, keys)
+        for row, (written, barcode, place) in enumerate(zip(ids, barcodes[name], places, strict=True)):
+            sample = samples.setdefault(place, Sample(written, barcode, patient=barcode and barcode.patient))
+            sample.rows[name] = row
+            if barcode and barcode.tissue:
+                sample.barcode = barcode
+    return list(samples.values())
+
+
+def _primary_tumours(barcodes: Sequence[Barcode | None]) -> dict[str, str]:
+    """For each patient, the tumour sample with the lowest code."""
+    tumours = sorted((code for code in barcodes if code and code.tissue and not code.is_normal), reverse=True)
+    return {code.patient: code.sample for code in tumours}
+
+
+def _places(
+    ids: Sequence[str], barcodes: Sequence[Barcode | None], primary: Mapping[str, str], keys: Keys
+) -> list[tuple[str, int]]:
+    """Each row's sample, and its rank among that sample's aliquots in this table."""
+    places = [("", 0)] * len(ids)
+    seen: Counter[str] = Counter()
+    for row in sorted(range(len(ids)), key=lambda row: barcodes[row] or ()):
+        key = keys(ids[row])
+        key = primary.get(key, key)
+        places[row] = key, seen[key]
+        seen[key] += 1
+    return places
+
+
+class SheetIndex:
+    """Finds each sample's rows in a sheet: its own, or else its patient's."""
+
+    def __init__(self, sheet: Sheet, keys: Keys) -> None:
+        self.sheet, self._keys = sheet, keys
+        ids = list(sheet.frame.index)
+        self._rows: dict[str, list[int]] = defaultdict(list)
+        for row, name in enumerate(ids):
+            self._rows[keys(name)].append(row)
+        self._barcodes = [parse_barcode(name) for name in ids]
+        self._primary = _primary_tumours(self._barcodes)
+
+    def rows_of(self, sample: Sample) -> list[int]:
+        if sample.barcode:
+            return self._rows_of_barcode(sample.barcode)
+        own = self._rows.get(self._keys(sample.id), [])
+        if sample.patient is None or (own and not self.sheet.about_patients):
+            return own
+        return self._rows.get(self._keys(sample.patient), [])
+
+    def _rows_of_barcode(self, barcode: Barcode) -> list[int]:
+        fallback = barcode.patient if barcode.tissue else self._primary.get(barcode.patient, "")
+        rows = self._rows.get(barcode.sample) or self._rows.get(fallback, [])
+        return [row for row in rows if self._barcodes[row] == barcode] or rows
+
+    def has(self, column: str) -> bool:
+        return bool(find_columns(self.sheet.frame.columns, column))
+
+    def cells(self, column: str) -> list[str]:
+        return self.sheet.frame[find_column(self.sheet.frame.columns, column, self.sheet.source)].tolist()
+
+
+def look_up(samples: Sequence[Sample], sheets: Sequence[SheetIndex], column: str, missing: set[str]) -> list[str]:
+    """Each sample's cell in `column`. Where it has several rows, those that are not missing must agree."""
+    columns = [(sheet, sheet.cells(column)) for sheet in sheets if sheet.has(column)]
+    found = []
+    for sample in samples:
+        cells = [cells[row] for sheet, cells in columns for row in sheet.rows_of(sample)]
+        given = [cell for cell in cells if cell.lower() not in missing]
+        if len(given) > 1 and len(set(map(label_key, given))) > 1:
+            sources = " and ".join(sheet.sheet.source for sheet, _ in columns)
+            raise ValueError(
+                f"{sample.id!r} comes more than once in {sources}, with conflicting values of {column!r}: "
+                f"{examples(dict.fromkeys(given))}. Keep one."
+            )
+        found.append(given[0] if given else max(cells, default=""))
+    return found
