@@ -1,0 +1,59 @@
+"""Where a column's bin edges lie, and which bin a value is in. Both compilers compile these functions."""
+
+import math
+
+from mlwgpu.kernels.layout import MISSING, Array, float32, float64, int64, uint64
+
+MAX_EDGES = MISSING - 1
+UNIT = 1 << 12  # the mass of one value
+SAW_MISSING, SAW_INFINITE = 0, 1  # the flags that encoding raises
+
+
+def crowd_mass(values: Array, i: int, crowd: int) -> int:
+    """A repeated value counts no more than `crowd` times: a column of mostly zeros keeps its bins for the rest."""
+    return int64(UNIT) if i < crowd or values[i - crowd] != values[i] else int64(0)
+
+
+def gap_mass(values: Array, i: int, per_span: float) -> int:
+    """The root of the gap above value `i`. It draws edges into long tails and between clusters."""
+    return int64(math.sqrt(float32((float64(values[i + 1]) - float64(values[i])) * per_span)) * float32(1 << 20))
+
+
+def midway(low: float, high: float) -> float:
+    middle = float32((float64(low) + float64(high)) / 2)
+    return middle if middle < high else low
+
+
+def place_edges(values: Array, edges: Array) -> None:
+    """From sorted `values`, NaN last. Few values get a bin each; else a quarter of the edges follow the gaps."""
+    n = int64(len(values))
+    while n > 0 and not values[n - 1] < math.inf:
+        n -= 1
+    n_edges = int64(0)
+    if n > 1 and -math.inf < values[0] < values[n - 1]:
+        crowd, per_span = n // MISSING + 1, 1 / (float64(values[n - 1]) - float64(values[0]))
+        n_gaps = crowds = gaps = int64(0)
+        for i in range(n - 1):
+            n_gaps += int64(values[i] != values[i + 1])
+            crowds += crowd_mass(values, i, crowd)
+            gaps += gap_mass(values, i, per_span)
+        gap_share = (crowds << 20) // (3 * gaps)
+        bin_mass = ((crowds << 20) + gaps * gap_share) // MISSING + 1
+        mass = int64(0)
+        for i in range(n - 1):
+            mass += (crowd_mass(values, i, crowd) << 20) + gap_mass(values, i, per_span) * gap_share
+            if values[i] != values[i + 1] and (n_gaps <= MAX_EDGES or mass >= bin_mass):
+                edges[n_edges] = midway(values[i], values[i + 1])
+                n_edges += 1
+                mass = min(mass - bin_mass, bin_mass - 1)
+    for i in range(n_edges, len(edges)):
+        edges[i] = math.inf
+
+
+def bin_of(value: float, edges: Array, first: int, n_edges: int) -> int:
+    """How many edges lie below the value. `n_edges` is a power of two, and the last edge is infinite."""
+    at, step = uint64(first), uint64(n_edges >> 1)
+    while step > 0:
+        at += step * uint64(edges[at + step - uint64(1)] < value)
+        step >>= uint64(1)
+    return int64(at) - first if value == value else int64(MISSING)

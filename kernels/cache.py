@@ -1,0 +1,24 @@
+"""What compiled kernels are keyed on, between processes."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from functools import cache
+from inspect import isfunction
+from pathlib import Path
+from typing import Any
+
+from mlwgpu.kernels import bin_rules, layout, rules, weight_rules
+
+
+def shared_functions() -> Iterator[Callable[..., Any]]:
+    """The plain Python that each device registers with its compiler."""
+    for module in (layout, rules, bin_rules, weight_rules):
+        yield from (f for f in vars(module).values() if isfunction(f) and f.__module__ == module.__name__)
+
+
+@cache
+def source_digest(device: str) -> str:
+    """Numba's cache sees edits to a kernel's own file only, so ours is keyed on every file that it may call."""
+    here = Path(__file__).parent
+    sources = sorted([*here.glob("*.py"), *(here / device).glob("*.py")])
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:16]

@@ -1,0 +1,125 @@
+"""The best cut of a few features in a large node, from their histograms."""
+
+import math
+
+from mlwgpu.kernels.cpu.compile import step
+from mlwgpu.kernels.cpu.small_nodes import SLACK
+from mlwgpu.kernels.cpu.workspace import BLOCK, Workspace, fill, unpack
+from mlwgpu.kernels.layout import BINS, ENTROPY, GINI, Array, Data, Rule, code_at, float64, int32, int64, uint64
+from mlwgpu.kernels.rules import (
+    NO_SCORE,
+    cut_score,
+    first_output,
+    integer_mean,
+    n_addends,
+    random_cut,
+    target_score,
+    trial_flip,
+    trial_tap,
+)
+
+
+@step
+def fill_histograms(
+    data: Data, rule: Rule, work: Workspace, rows: Array, key: int, trials: tuple[int, int], n_channels: int
+) -> None:
+    """One pass over the rows serves all the trials from `trials[0]` up to `trials[1]`."""
+    first, stop = trials
+    for trial in range(first, stop):
+        n_bins = int64(data.top_codes[trial_tap(rule, key, trial)]) + 1
+        for channel in range(n_channels):
+            fill(work.histograms, ((trial - first) * n_channels + channel) * BINS, n_bins, 0)
+    for start in range(0, len(rows), BLOCK):
+        block = rows[start : start + BLOCK]
+        unpack(data, rule, work, block)
+        for trial in range(first, stop):
+            offset, flip = uint64(trial_tap(rule, key, trial) * data.tap_step), trial_flip(rule, key, trial)
+            histogram = work.histograms[(trial - first) * n_channels * BINS :]
+            for nth in range(n_addends(rule)):
+                channels, amounts = work.channels[nth * BLOCK :], work.amounts[nth * BLOCK :]
+                for i in range(len(block)):
+                    code = code_at(data, work.cells[i] + offset, flip)
+                    histogram[uint64(channels[i] * BINS + code)] += amounts[i]
+
+
+@step
+def accumulate(histogram: Array, n_channels: int, top: int) -> None:
+    for channel in range(n_channels):
+        bins, total = histogram[channel * BINS :], int64(0)
+        for code in range(top + 1):
+            total += bins[code]
+            bins[code] = total
+
+
+@step
+def estimate_gini(rule: Rule, work: Workspace, histogram: Array, n_channels: int, top: int) -> None:
+    """In floats and by whole rows of bins, which the compiler turns into vector code."""
+    left_terms, right_terms, lefts = work.estimates, work.estimates[BINS:], work.estimates[2 * BINS :]
+    fill(work.estimates, 0, 3 * BINS, 0)
+    weight = 0.0
+    for channel in range(first_output(rule), n_channels):
+        bins = histogram[channel * BINS :]
+        total = float64(bins[top])
+        weight += total
+        for code in range(top):
+            left = float64(int32(bins[code]))
+            lefts[code] += left
+            left_terms[code] += left * left
+            right_terms[code] += (total - left) * (total - left)
+    for code in range(top):
+        left, right = lefts[code], weight - lefts[code]
+        work.estimates[code] = (left_terms[code] * right + right_terms[code] * left) / (left * right)
+
+
+@step
+def estimate_targets(rule: Rule, work: Workspace, histogram: Array, n_channels: int, top: int) -> None:
+    fill(work.estimates, 0, top, 0)
+    lefts = histogram[(first_output(rule) - 1) * BINS :]
+    for channel in range(first_output(rule), n_channels):
+        bins, weight = histogram[channel * BINS :], lefts[top]
+        total = bins[top]
+        mean = integer_mean(total, weight)
+        for code in range(top):
+            if 0 < lefts[code] < weight:
+                work.estimates[code] += target_score(bins[code], total, mean, lefts[code], weight - lefts[code])
+
+
+@step
+def best_cut(
+    data: Data, rule: Rule, work: Workspace, histogram: Array, n_channels: int, top: int, best: float
+) -> tuple[float, int]:
+    """The score and cut that beat `best`, if any do. Only bins whose estimate comes close are scored."""
+    bound, cut = best * SLACK, int64(0)
+    if rule.criterion == GINI:
+        estimate_gini(rule, work, histogram, n_channels, top)
+    elif rule.criterion == ENTROPY:
+        for code in range(top):
+            work.estimates[code] = math.inf
+    else:
+        estimate_targets(rule, work, histogram, n_channels, top)
+    if rule.min_leaf == 1 and rule.criterion != ENTROPY:
+        for code in range(top):
+            estimate = work.estimates[code] * SLACK
+            bound = estimate if estimate > bound else bound
+    for code in range(top):
+        if work.estimates[code] >= bound:
+            score = cut_score(data, rule, histogram, (code, top, int64(BINS)), n_channels)
+            if score > best:
+                best, bound, cut = score, max(bound, score * SLACK), code
+    return best, cut
+
+
+@step
+def drawn_cut(
+    data: Data, rule: Rule, histogram: Array, n_channels: int, top: int, key: int, trial: int
+) -> tuple[float, int]:
+    low, high = top, int64(0)
+    for channel in range(first_output(rule) or n_channels):  # those that only grow with each row
+        bins = histogram[channel * BINS :]
+        for code in range(top + 1):
+            low = min(low, code if bins[code] > 0 else top)
+            high = max(high, code + 1 if bins[code] < bins[top] else 0)
+    if low >= high:
+        return NO_SCORE, int64(0)
+    cut = random_cut(key, trial, low, high)
+    return cut_score(data, rule, histogram, (cut, top, int64(BINS)), n_channels), cut

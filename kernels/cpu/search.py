@@ -1,0 +1,132 @@
+"""Which feature splits a node, and where."""
+
+from mlwgpu.kernels.cpu.compile import step
+from mlwgpu.kernels.cpu.large_nodes import accumulate, best_cut, drawn_cut, fill_histograms
+from mlwgpu.kernels.cpu.small_nodes import draw_cut, score_drawn_cut, sort_by_counts, sort_by_rank, sweep
+from mlwgpu.kernels.cpu.workspace import BLOCK, RANKED, Workspace, add_row, fill, number_channels, unpack
+from mlwgpu.kernels.layout import BINS, GINI, MISSING, Array, Data, Rule, code_at, float64, int64, row_cell
+from mlwgpu.kernels.rules import NO_SCORE, first_output, random_cut, tap_at, trial_flip, trial_tap
+
+Found = tuple[float, int, int]  # score, trial, cut
+
+
+@step
+def next_varying(data: Data, rule: Rule, rows: Array, key: int, first_attempt: int) -> int:
+    """The next attempt whose feature is not constant in the node; `n_features` if there is none."""
+    for attempt in range(first_attempt, rule.n_features):
+        offset = tap_at(rule, key, attempt) * data.tap_step
+        first = code_at(data, row_cell(data, rows[0]) + offset, int64(0))
+        for row in rows:
+            if code_at(data, row_cell(data, row) + offset, int64(0)) != first:
+                return attempt
+    return rule.n_features
+
+
+@step
+def unbeatable_score(rule: Rule, work: Workspace, size: int, n_channels: int) -> float:
+    """Two pure sides cannot be bettered, and two rows can be parted in one way only."""
+    if size == 2:
+        return NO_SCORE
+    if rule.criterion != GINI:
+        return -NO_SCORE
+    weight = int64(0)
+    for channel in range(first_output(rule), n_channels):
+        weight += work.sums[n_channels + channel]
+    return float64(weight) - 0.5
+
+
+@step
+def search_small(
+    data: Data, rule: Rule, work: Workspace, rows: Array, key: int, trials: tuple[int, int], n_channels: int
+) -> Found:
+    size, best, winner, winning_cut = len(rows), NO_SCORE, int64(0), int64(0)
+    unpack(data, rule, work, rows)
+    fill(work.sums, n_channels, n_channels, 0)
+    for i in range(size):
+        add_row(rule, work, i, n_channels)
+    fill(work.keys, 0, RANKED, 0x7FFF)
+    unbeatable, saw_missing = unbeatable_score(rule, work, size, n_channels), True
+    for trial in range(trials[0], trials[1]):
+        if trial & rule.two_ways and not saw_missing:
+            continue
+        tap, flip = trial_tap(rule, key, trial), trial_flip(rule, key, trial)
+        if rule.random_cuts:
+            cut = draw_cut(data, work, size, key, (trial, tap, flip))
+            score = score_drawn_cut(data, rule, work, size, n_channels, cut) if cut >= 0 else NO_SCORE
+        else:
+            if size <= RANKED:
+                sort_by_rank(data, work, size, tap, flip)
+            else:
+                sort_by_counts(data, work, size, tap, flip)
+            saw_missing = work.order[size - 1] >> 16 == MISSING
+            score, cut = sweep(data, rule, work, size, n_channels, best)
+        if score > best:
+            best, winner, winning_cut = score, trial, cut
+            if best > unbeatable:
+                break
+    return best, winner, winning_cut
+
+
+@step
+def search_large(
+    data: Data, rule: Rule, work: Workspace, rows: Array, key: int, trials: tuple[int, int], n_channels: int
+) -> Found:
+    best, winner, winning_cut = NO_SCORE, int64(0), int64(0)
+    group = len(work.histograms) // (n_channels * BINS)
+    for first in range(trials[0], trials[1], group):
+        stop = min(first + group, trials[1])
+        fill_histograms(data, rule, work, rows, key, (first, stop), n_channels)
+        for trial in range(first, stop):
+            histogram = work.histograms[(trial - first) * n_channels * BINS :]
+            top = int64(data.top_codes[trial_tap(rule, key, trial)])
+            accumulate(histogram, n_channels, top)
+            if rule.random_cuts:
+                score, cut = drawn_cut(data, rule, histogram, n_channels, top, key, trial)
+            else:
+                score, cut = best_cut(data, rule, work, histogram, n_channels, top, best)
+            if score > best:
+                best, winner, winning_cut = score, trial, cut
+    return best, winner, winning_cut
+
+
+@step
+def gather_codes(data: Data, work: Workspace, rows: Array, tap: int, flip: int) -> tuple[int, int]:
+    """Leaves the rows' codes in `work.codes`, and returns the lowest and the highest."""
+    low, high, offset = int64(BINS), int64(0), tap * data.tap_step
+    for i in range(len(rows)):
+        code = code_at(data, row_cell(data, rows[i]) + offset, flip)
+        work.codes[i], low, high = code, min(low, code), max(high, code)
+    return low, high
+
+
+@step
+def scored_split(data: Data, rule: Rule, work: Workspace, rows: Array, key: int) -> tuple[int, int, int]:
+    """The (tap, flip, cut) that is best of the first tries, or else the first possible; the cut is -1 if none is."""
+    n_channels = number_channels(data, rule, work, rows)
+    is_small = len(rows) <= (BLOCK if rule.random_cuts else min(BLOCK, work.mean_bins * (n_channels + 2) // 6 + 8))
+    attempt, stop = int64(0), rule.n_tries
+    while attempt < rule.n_features:
+        trials = (attempt << rule.two_ways, stop << rule.two_ways)
+        if is_small:
+            score, trial, cut = search_small(data, rule, work, rows, key, trials, n_channels)
+        else:
+            score, trial, cut = search_large(data, rule, work, rows, key, trials, n_channels)
+        if score > NO_SCORE:
+            tap, flip = trial_tap(rule, key, trial), trial_flip(rule, key, trial)
+            gather_codes(data, work, rows, tap, flip)
+            return tap, flip, cut
+        attempt = next_varying(data, rule, rows, key, stop)
+        stop = attempt + 1
+    return int64(0), int64(0), int64(-1)
+
+
+@step
+def blind_split(data: Data, rule: Rule, work: Workspace, rows: Array, key: int) -> tuple[int, int, int]:
+    attempt = int64(0)
+    while attempt < rule.n_features:
+        tap, flip = tap_at(rule, key, attempt), trial_flip(rule, key, attempt)
+        low, high = gather_codes(data, work, rows, tap, flip)
+        if low < high:
+            return tap, flip, random_cut(key, attempt, low, high)
+        attempt = next_varying(data, rule, rows, key, attempt + 1)
+    return int64(0), int64(0), int64(-1)

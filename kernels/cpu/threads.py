@@ -1,0 +1,41 @@
+"""Kernels under a thread pool. Unlike `prange`, it is safe after a fork and under users' threads."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import numpy as np
+
+from mlwgpu.kernels.layout import Array
+
+Result = TypeVar("Result")
+
+SMALL_WORK = 200_000  # simple steps that take less time than starting a pool
+LARGE_WORK = 50_000_000  # and that are over soon enough for Ctrl-C to wait for them
+
+
+def spans(count: int, work_each: int, n_threads: int, multiple: int = 1) -> list[tuple[int, int]]:
+    """Cuts `range(count)` into pieces that keep every thread busy."""
+    work = count * work_each
+    n_pieces = max(min(n_threads * 2 if n_threads > 1 else 1, work // SMALL_WORK), -(-work // LARGE_WORK), 1)
+    size = max(1, -(-count // (n_pieces * multiple))) * multiple
+    return [(first, min(first + size, count)) for first in range(0, count, size)]
+
+
+def run_spans(
+    task: Callable[[int, int], Result], pieces: list[tuple[int, int]], n_threads: int, stop: Array = None
+) -> list[Result]:
+    """On Ctrl-C, waiting pieces are dropped, and `stop[0]` tells the running ones to end."""
+    if stop is None and (n_threads == 1 or len(pieces) <= 1):
+        return [task(*piece) for piece in pieces]
+    pool = ThreadPoolExecutor(n_threads)
+    try:
+        return list(pool.map(lambda piece: task(*piece), pieces))
+    finally:
+        if stop is not None:
+            stop[0] = 1
+        pool.shutdown(cancel_futures=True)
+
+
+def stop_flag() -> Array:
+    return np.zeros(1, np.uint8)
