@@ -96,6 +96,12 @@ class LinearClassifier(AcceptsMissing, ClassifierMixin, BaseEstimator, Saveable)
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each column's share of the absolute standardised coefficients."""
+        size = np.abs(self.coef_).sum(axis=0)
+        return size / (size.sum() or 1.0)
+
     def _check_state(self) -> None:
         if not hasattr(self, "coef_"):
             return
@@ -124,9 +130,3 @@ class RidgeLogisticClassifier(LinearClassifier):
 
     def _prepare(self, X: np.ndarray) -> np.ndarray:
         return self.scaler_.transform(X)
-
-    @property
-    def feature_importances_(self) -> np.ndarray:
-        """Each column's share of the absolute standardised coefficients."""
-        size = np.abs(self.coef_).sum(axis=0)
-        return size / (size.sum() or 1.0)
