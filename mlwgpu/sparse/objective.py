@@ -1,0 +1,52 @@
+"""The hybrid penalty and the loss, in the form that skglm compiles. Importing this module needs skglm."""
+
+from typing import Any
+
+import numpy as np
+from numba import float64
+from skglm.datafits import Logistic
+from skglm.penalties import BasePenalty
+from skglm.utils.prox_funcs import prox_05
+
+
+class HybridPenalty(BasePenalty):
+    """l1 · Σ√|w| + l2 · Σw²."""
+
+    def __init__(self, l1: float, l2: float) -> None:
+        self.l1 = l1
+        self.l2 = l2
+
+    def get_spec(self) -> tuple[tuple[str, Any], ...]:
+        return ("l1", float64), ("l2", float64)
+
+    def params_to_dict(self) -> dict[str, float]:
+        return {"l1": self.l1, "l2": self.l2}
+
+    def value(self, w: np.ndarray) -> float:
+        total = 0.0
+        for weight in w:  # a loop compiles several times faster than array expressions
+            total += self.l1 * np.sqrt(abs(weight)) + self.l2 * weight * weight
+        return total
+
+    def prox_1d(self, value: float, stepsize: float, j: int) -> float:
+        """The squared term only rescales the problem, which leaves half thresholding."""
+        shrink = 1 + 2 * stepsize * self.l2
+        if self.l1 == 0:
+            return value / shrink
+        return prox_05(value / shrink, stepsize * self.l1 / shrink)
+
+    def is_penalized(self, n_features: int) -> np.ndarray:
+        return np.ones(n_features, np.bool_)
+
+    def generalized_support(self, w: np.ndarray) -> np.ndarray:
+        return w != 0
+
+
+class LogisticLoss(Logistic):
+    """skglm's, with a full intercept step: its own multiplies by the curvature's bound, 1/4, where it could divide."""
+
+    def intercept_update_step(self, y: np.ndarray, Xw: np.ndarray) -> float:
+        total = 0.0
+        for row in range(len(y)):
+            total -= y[row] / (1 + np.exp(y[row] * Xw[row]))
+        return 4 * total / len(y)

@@ -1,0 +1,136 @@
+"""The steps that every model of the study shares: scale, SMOTE, noise, select, fit."""
+
+from collections.abc import Iterator, Mapping
+from numbers import Integral, Real
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from sklearn.utils import check_random_state, check_scalar
+from sklearn.utils.multiclass import check_classification_targets
+
+from mlwgpu.profiling import stage
+from mlwgpu.sparse.resampling import add_noise, oversample
+from mlwgpu.sparse.selection import top_k_by_lasso
+from mlwgpu.study.folds import inner_splits
+from mlwgpu.study.linear import AcceptsMissing, Standardiser
+
+AUTO_TOP_K = (10, 20, 35, 50)  # the last two are the paper's
+
+
+class TrainingRows(NamedTuple):
+    scaler: Standardiser
+    X: np.ndarray
+    y: np.ndarray
+
+
+class TrainedInSteps(AcceptsMissing):
+    """Inner folds repeat every step, so the rows that choose k and the penalties are real and unseen."""
+
+    n_features_in_: int
+
+    def _store_shared(
+        self, smote: bool | Mapping[Any, int], noise: float, noise_share: float, top_k: Any, cv: int, random_state: Any
+    ) -> None:
+        """Stores the parameters that all the models have."""
+        self.smote, self.noise, self.noise_share = smote, noise, noise_share
+        self.top_k, self.cv, self.random_state = top_k, cv, random_state
+
+    def _settings(self, X: np.ndarray, y: np.ndarray) -> list[Any]:
+        """What the inner folds choose among, the simplest first."""
+        raise NotImplementedError
+
+    def _fit_each(self, X: np.ndarray, y: np.ndarray, settings: list[Any], seed: int) -> Iterator[Any]:
+        """For each setting, an object with `predict_proba`."""
+        raise NotImplementedError
+
+    def _keep(self, fitted: Any, setting: Any, columns: np.ndarray) -> None:
+        """Sets the fitted attributes, `selected_` among them."""
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """`groups` keeps each patient's samples on one side of the inner folds."""
+        X, y = self._validated(X, y)
+        check_classification_targets(y)
+        self.classes_, y = np.unique(y, return_inverse=True)
+        self._check_shared_settings()
+        seed = int(check_random_state(self.random_state).randint(2**31))
+        wanted = self._wanted_counts(np.bincount(y))
+
+        rows = self._training_rows(X, y, wanted, seed)
+        with stage("inner folds"):
+            self.top_k_, setting = self._choose(X, y, groups, wanted, self._settings(rows.X, rows.y), seed)
+        (columns,) = _select(rows, [self.top_k_])
+        (fitted,) = self._fit_each(rows.X[:, columns], rows.y, [setting], seed)
+        self.scaler_ = rows.scaler
+        self._keep(fitted, setting, columns)
+        return self
+
+    def _training_rows(self, X: np.ndarray, y: np.ndarray, wanted: np.ndarray, seed: int) -> TrainingRows:
+        random = np.random.RandomState(seed)
+        scaler = Standardiser().set_output(transform="default").fit(X)
+        X, y = oversample(scaler.transform(X), y, wanted, random)
+        return TrainingRows(scaler, add_noise(X, self.noise, self.noise_share, random) if self.noise else X, y)
+
+    def _choose(
+        self, X: np.ndarray, y: np.ndarray, groups: Any, wanted: np.ndarray, settings: list[Any], seed: int
+    ) -> tuple[int | None, Any]:
+        """The size and setting of least held-out log loss; the middle ones if no row can be held out."""
+        sizes = self._sizes(X.shape[1])
+        splits = inner_splits(y, self.cv, groups, seed) if len(sizes) * len(settings) > 1 else []
+        if not splits:
+            return sizes[len(sizes) // 2], settings[len(settings) // 2]
+
+        growth = wanted / np.bincount(y)
+        losses = np.zeros((len(sizes), len(settings)))
+        for train, test in splits:
+            rows = self._training_rows(X[train], y[train], np.rint(wanted * len(train) / len(y)) * (growth > 1), seed)
+            held_out = rows.scaler.transform(X[test])
+            for loss, columns in zip(losses, _select(rows, sizes), strict=True):
+                unseen = held_out[:, columns]
+                for number, fitted in enumerate(self._fit_each(rows.X[:, columns], rows.y, settings, seed)):
+                    right = fitted.predict_proba(unseen)[np.arange(len(test)), y[test]]
+                    # Weighted to the class shares that the model saw after SMOTE.
+                    loss[number] -= growth[y[test]] @ np.log(np.maximum(right, 1e-15))
+        size, setting = np.unravel_index(losses.argmin(), losses.shape)
+        return sizes[size], settings[setting]
+
+    def _sizes(self, n_columns: int) -> list[int | None]:
+        """The values of k to try; None stands for every column."""
+        if self.top_k is None:
+            return [None]
+        sizes = AUTO_TOP_K if isinstance(self.top_k, str) and self.top_k == "auto" else np.ravel(self.top_k).tolist()
+        if not sizes or not all(type(size) is int and size > 0 for size in sizes):
+            raise ValueError(f"top_k must be None, 'auto', or one or more positive integers, not {self.top_k!r}.")
+        return list(dict.fromkeys(size if size < n_columns else None for size in sorted(sizes)))
+
+    def _wanted_counts(self, counts: np.ndarray) -> np.ndarray:
+        """Each class's number of rows after SMOTE."""
+        labels = self.classes_.tolist()
+        if not isinstance(self.smote, Mapping):
+            wanted = np.full_like(counts, counts.max()) if self.smote else counts
+        elif unknown := [label for label in self.smote if label not in labels]:
+            raise ValueError(f"smote names the class {unknown[0]!r}, and the classes are {labels}.")
+        else:
+            wanted = np.array([self.smote.get(label, count) for label, count in zip(labels, counts, strict=True)])
+        for label, count, target in zip(labels, counts, wanted, strict=True):
+            if target < count:
+                raise ValueError(f"SMOTE only adds rows, and the class {label!r} has {count}, more than {target}.")
+            if count == 1 < target:
+                raise ValueError(f"SMOTE needs two samples of each class, and {label!r} has one. Merge or drop it.")
+        return wanted
+
+    def _check_shared_settings(self) -> None:
+        if len(self.classes_) < 2:
+            raise ValueError(f"Two classes are needed, and y has 1 class: {self.classes_.tolist()}.")
+        if not (isinstance(self.noise, Real) and 0 <= self.noise < np.inf):
+            raise ValueError(f"noise is a standard deviation, 0 or more, not {self.noise!r}.")
+        check_scalar(self.noise_share, "noise_share", Real, min_val=0, max_val=1)
+        check_scalar(self.cv, "cv", Integral, min_val=2)
+
+
+def _select(rows: TrainingRows, sizes: list[int | None]) -> list[np.ndarray]:
+    limited = [size for size in sizes if size is not None]
+    chosen = top_k_by_lasso(rows.X, rows.y, limited) if limited else []
+    everything = np.arange(rows.X.shape[1])
+    # No column enters the path if none varies with the labels. Any one then serves, for the intercept's sake.
+    return [columns if len(columns) else everything[:1] for columns in chosen] + [everything] * (None in sizes)
