@@ -1,0 +1,95 @@
+"""The path of SVM-RFE, one gene at a time.
+
+Dropping one of thousands of genes barely moves a linear SVM. So the Gram matrix is downdated instead of rebuilt,
+and each fit starts from the last one's solution: a step takes a few SMO updates (Fan, Chen and Lin 2005).
+"""
+
+import numpy as np
+
+from mlwgpu.kernels.cpu.compile import kernel
+
+TOLERANCE = 1e-7  # on the optimality gap; LIBSVM's 1e-3 would leave the order of near ties to the starting point
+UPDATES_PER_SAMPLE = 2000  # bounds a step on the last few genes, where the dual is degenerate
+
+
+@kernel
+def _curvature(gram: np.ndarray, i: int, j: int) -> float:
+    return max(gram[i, i] + gram[j, j] - 2 * gram[i, j], 1e-12)
+
+
+@kernel
+def _working_pair(gram: np.ndarray, dual: np.ndarray, low: np.ndarray, high: np.ndarray, residual: np.ndarray) -> tuple:
+    """(A coefficient to raise, the partner whose lowering gains most, the bounds that optimality puts on the bias)."""
+    i, j, top, bottom, best_gain = -1, -1, -np.inf, np.inf, 0.0
+    for t in range(len(dual)):
+        if dual[t] < high[t] and residual[t] > top:
+            i, top = t, residual[t]
+    for t in range(len(dual)):
+        if dual[t] > low[t]:
+            bottom = min(bottom, residual[t])
+            if residual[t] < top:
+                gain = (top - residual[t]) ** 2 / _curvature(gram, i, t)
+                if gain > best_gain:
+                    j, best_gain = t, gain
+    return i, j, top, bottom
+
+
+@kernel
+def _solve(gram: np.ndarray, dual: np.ndarray, low: np.ndarray, high: np.ndarray, residual: np.ndarray) -> float:
+    """Improves the signed dual coefficients in place, with residual = label − gram·dual. Returns the bias."""
+    for _ in range(UPDATES_PER_SAMPLE * len(dual)):
+        i, j, top, bottom = _working_pair(gram, dual, low, high, residual)
+        if j < 0 or top - bottom < TOLERANCE:
+            break
+        room_i, room_j = high[i] - dual[i], dual[j] - low[j]
+        step = min((residual[i] - residual[j]) / _curvature(gram, i, j), room_i, room_j)
+        dual[i] = high[i] if step == room_i else dual[i] + step
+        dual[j] = low[j] if step == room_j else dual[j] - step
+        for t in range(len(dual)):
+            residual[t] -= step * (gram[i, t] - gram[j, t])
+    return (top + bottom) / 2
+
+
+@kernel
+def _weights(X: np.ndarray, dual: np.ndarray, size: int) -> np.ndarray:
+    weights = np.zeros(size)
+    for sample in range(len(dual)):
+        if dual[sample] != 0:
+            coefficient, row = dual[sample], X[sample]
+            for gene in range(size):
+                weights[gene] += coefficient * row[gene]
+    return weights
+
+
+@kernel
+def _downdate(gram: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> None:
+    for i in range(len(rows)):
+        for j in range(len(columns)):
+            gram[i, j] -= rows[i] * columns[j]
+
+
+@kernel
+def _eliminate(X: np.ndarray, labels: np.ndarray, gram: np.ndarray, C: float) -> tuple:
+    """The first len(labels) rows of X train, and the rest are held out. Overwrites X and `gram`."""
+    n, n_genes = len(labels), X.shape[1]
+    low, high = np.minimum(C * labels, 0.0), np.maximum(C * labels, 0.0)
+    dual, genes = np.zeros(n), np.arange(n_genes)
+    decisions = np.empty((n_genes, len(X) - n))
+    for size in range(n_genes, 0, -1):
+        bias = _solve(gram, dual, low, high, labels - gram[:n] @ dual)
+        decisions[size - 1] = (gram @ dual)[n:] + bias
+        weakest, last = np.abs(_weights(X, dual, size)).argmin(), size - 1
+        dropped = X[:, weakest].copy()
+        _downdate(gram, dropped, dropped[:n])
+        X[:, weakest] = X[:, last]
+        genes[weakest], genes[last] = genes[last], genes[weakest]
+    return genes, decisions
+
+
+def elimination_path(X: np.ndarray, y: np.ndarray, C: float, held_out: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(The genes from last dropped to first, the decisions on `held_out` rows with 1, 2, ... genes left).
+
+    `y` is boolean, with both values present.
+    """
+    rows = np.array(np.vstack([X, held_out]), dtype=np.float64, order="C")
+    return _eliminate(rows, np.where(y, 1.0, -1.0), rows @ rows[: len(X)].T, float(C))
