@@ -19,6 +19,7 @@ class Hints:
     samples: set[str] = field(default_factory=set)  # from `rough_keys`
     features: Collection[str] = frozenset()
     text_columns: Sequence[str] = ()  # the target and the like, which are neither ids nor features
+    one_row_an_id: bool = True  # as in data; a label file may be looked up by a column that repeats
 
 
 def choose_id_column(header: list[str], rows: list[list[str]], hints: Hints, asked: str | None) -> int | None:
@@ -35,11 +36,16 @@ def choose_id_column(header: list[str], rows: list[list[str]], hints: Hints, ask
     by_name = [position for kind in _id_kinds(headings, columns) for position in columns if headings[position] in kind]
     if 0 in columns and _could_be_ids(columns[0]):
         by_name.append(0)
+    by_name += [at for at in columns if headings[at] in names.FEATURE_HEADINGS and _could_be_ids(columns[at])]
     # A column of counts would match numbered ids by chance.
     candidates = [*by_name, *(position for position, cells in columns.items() if not any(map(is_number, cells[:20])))]
     matches = {position: len(rough_keys(set(columns[position])) & hints.samples) for position in candidates}
     best = max(matches, key=matches.__getitem__, default=None)
-    return best if best is not None and matches[best] else next(iter(by_name), None)
+    if best is None or not matches[best]:
+        return next(iter(by_name), None)
+    if hints.one_row_an_id and headings[best] in names.PATIENT_HEADINGS:
+        return max([best, *by_name], key=lambda position: len(set(columns[position])))
+    return best
 
 
 def _id_kinds(headings: dict[int, str], columns: dict[int, tuple[str, ...]]) -> list[Collection[str]]:
@@ -57,13 +63,18 @@ def _could_be_ids(cells: Sequence[str]) -> bool:
     return len(cells) < 10 or 2 * len(set(cells)) >= len(cells)
 
 
-def samples_axis(source: str, corner: str, rows: Sequence[str], columns: Sequence[str], hints: Hints) -> str:
-    """Whether samples are in "rows" or "columns": by known names if they tell, else by the look of the names."""
+def samples_axis(
+    source: str, corner: str, rows: Sequence[str], columns: Sequence[str], hints: Hints, asked: str | None = None
+) -> str:
+    """Whether samples are in "rows" or "columns": by known names, else as asked, else by the look of the names."""
     known_in_rows, known_in_columns = _known(rows, columns, hints), _known(columns, rows, hints)
-    if max(known_in_rows, known_in_columns) > 2 * min(known_in_rows, known_in_columns) and not (
-        min(known_in_rows, known_in_columns) and _all_numbered(rows, columns)
-    ):
-        return "rows" if known_in_rows > known_in_columns else "columns"
+    fewer, more = sorted([known_in_rows, known_in_columns])
+    if more > 2 * fewer and not (fewer and _all_numbered(rows, columns)):
+        return "rows" if known_in_rows == more else "columns"
+    if asked:
+        return asked
+    if fewer and (rough_keys(rows) == hints.samples) != (rough_keys(columns) == hints.samples):
+        return "rows" if rough_keys(rows) == hints.samples else "columns"
     look = _look_of_samples(rows) - _look_of_samples(columns)
     if abs(look) >= 0.5:
         return "rows" if look > 0 else "columns"

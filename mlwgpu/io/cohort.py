@@ -20,6 +20,7 @@ from mlwgpu.io.study_files import StudyFiles, read_study_files
 from mlwgpu.io.tables import align_columns
 
 _TISSUE_HEADINGS = ("sampletype", "tissuetype", "samplessampletype", "samplestissuetype")
+_YES_OR_NO = {"", "yes", "no", "y", "n", "true", "false", "0", "1"}
 
 
 @dataclass
@@ -128,17 +129,22 @@ class _Study:
         self.samples = [sample for sample, gone in pairs if not gone]
 
     def find_patients(self, asked: str | None, target: str | None) -> None:
-        unlinked = not all(sample.patient for sample in self.samples)
-        for column in [asked] if asked else self.headings(PATIENT_HEADINGS, target) * unlinked:
-            cells = self.cells(column)
-            # A column called "patient" may only say yes or no.
-            if not asked and len(cells) > 10 and cells.nunique() <= 2:
-                continue
-            for sample, cell in zip(self.samples, cells, strict=True):
-                if cell.lower() not in self.missing and (asked or not sample.patient):
-                    sample.patient = cell
-            self.log.changes.append(f"Samples with the same {column!r} are one patient's.")
-            return
+        if asked:
+            self.link_patients(self.cells(asked), overrule=True)
+        linking = [index for index in (*self.label_sheets, *self.data_sheets) if not index.sheet.about_patients]
+        for column in self.headings(PATIENT_HEADINGS, target):
+            if all(sample.patient for sample in self.samples):
+                return
+            cells = pd.Series(look_up(self.samples, linking, column, self.missing), name=column)
+            # A column called "patient" may only say whether the sample is a patient's.
+            if not set(cells.str.lower()) <= _YES_OR_NO:
+                self.link_patients(cells, overrule=False)
+
+    def link_patients(self, cells: pd.Series, overrule: bool) -> None:
+        for sample, cell in zip(self.samples, cells, strict=True):
+            if cell.lower() not in self.missing and (overrule or not sample.patient):
+                sample.patient = cell
+        self.log.changes.append(f"Samples with the same {cells.name!r} are one patient's.")
 
     def check_overlap(self) -> None:
         """Each file must share a sample with the others, or it is the wrong file or spells its ids another way."""
@@ -217,7 +223,10 @@ class _Study:
             frame = self.frames.pop(name)
             own = [sample for sample in self.samples if name in sample.rows]
             if not own:
-                raise ValueError(f"No sample of the {name} data is left: each is normal tissue or has no label.")
+                raise ValueError(
+                    f"No sample of the {name} data ({examples(frame.index, 3)}) is left. Each is normal tissue, "
+                    f"is empty, or matches no labelled id ({examples(self.ids(), 3)})."
+                )
             if name in needed:
                 frame = align_columns(frame, needed[name], f"the {name} data")
             taken[name] = _rows(frame, [sample.rows[name] for sample in own], [sample.id for sample in own])

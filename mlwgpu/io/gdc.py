@@ -11,10 +11,10 @@ from mlwgpu.io.grid import Grid
 from mlwgpu.io.layouts import open_grid
 from mlwgpu.io.log import ReadLog, examples
 from mlwgpu.io.matrix import Matrix, read_matrix
-from mlwgpu.io.names import find_column
+from mlwgpu.io.names import find_column, find_columns
 from mlwgpu.io.numbers import NumberParser, not_a_number
-from mlwgpu.io.records import cells_of
-from mlwgpu.io.sources import Source, input_files
+from mlwgpu.io.records import SEPARATOR, cells_of
+from mlwgpu.io.sources import Source, input_files, sample_sheets
 
 
 class _Kind(NamedTuple):
@@ -26,24 +26,21 @@ _KINDS = (_Kind("gene_id", "tpm_unstranded"), _Kind("miRNA_ID", "reads_per_milli
 
 
 def is_count_file(header: list[str]) -> bool:
-    return any(header[0] == kind.ids and kind.default in header for kind in _KINDS)
+    return _kind_of(header) is not None
 
 
-def is_sample_sheet(header: list[str]) -> bool:
-    return {"File ID", "File Name", "Sample ID"} <= set(header)
+def _kind_of(header: list[str]) -> _Kind | None:
+    return next((kind for kind in _KINDS if all(find_columns(header[:20], name) for name in kind)), None)
 
 
 def find_sample_sheet(folder: Path) -> Source:
-    """The sheet in `folder` or, since the portal downloads it separately, beside it."""
-    for place in (folder, folder.absolute().parent):
-        sheets = sorted(file for file in place.glob("*sample*sheet*") if file.is_file())
-        if len(sheets) > 1:
-            raise ValueError(f"{place} has several sample sheets: {examples(sheets)}. Give one as the path.")
-        if sheets:
-            return Source(sheets[0])
-    raise ValueError(
-        f"{folder} is a folder with no GDC sample sheet. Put gdc_sample_sheet.*.tsv in it, or name a table's file."
-    )
+    sheets = sample_sheets(folder)
+    if len(sheets) != 1:
+        raise ValueError(
+            f"{folder} is a folder, which is read as a GDC download. That needs one gdc_sample_sheet.*.tsv in it or "
+            f"beside it, and there are {len(sheets)}."
+        )
+    return Source(sheets[0])
 
 
 def read_sample_sheet(sheet: Source) -> pd.DataFrame:
@@ -52,12 +49,12 @@ def read_sample_sheet(sheet: Source) -> pd.DataFrame:
     frame = pd.DataFrame(map(cells_of, grid.body), columns=grid.header, dtype=object)
     # Files made from several portions of a tumour list each: "TCGA-…-01A, TCGA-…-01A".
     frame = frame.map(lambda cell: ", ".join(dict.fromkeys(cell.split(", "))))
-    find_column(frame.columns, "File Name", sheet.name)
     return frame.set_axis([cell.split(",")[0] for cell in frame[find_column(frame.columns, "Sample ID", sheet.name)]])
 
 
-def read_download(folder: Path, sheet: Source, parser: NumberParser, measure: str | None, log: ReadLog) -> Matrix:
+def read_download(folder: Path, parser: NumberParser, measure: str | None, log: ReadLog) -> Matrix:
     """Every count file that the sheet lists. A sample that was sequenced twice gets the mean of its files."""
+    sheet = find_sample_sheet(folder)
     samples = read_sample_sheet(sheet)
     files = _listed_files(folder, samples[find_column(samples.columns, "File Name", sheet.name)], sheet, log)
     ids = list(dict.fromkeys(files.index))
@@ -92,13 +89,17 @@ def _listed_files(folder: Path, names: pd.Series, sheet: Source, log: ReadLog) -
 
 
 def _read_counts(grid: Grid, parser: NumberParser, measure: str | None) -> tuple[pd.Series, str]:
-    kind = next((kind for kind in _KINDS if kind.ids == grid.header[0]), None)
+    kind = _kind_of(grid.header)
     if kind is None:
         raise ValueError(f"{grid.source} is not a GDC gene or miRNA count file: it has {examples(grid.header)}.")
     column = find_column(grid.header, measure or kind.default, grid.source)
     grid.used_columns = [grid.header.index(column)]
-    grid.body = (record for record in grid.body if not record[1].startswith("N_"))  # STAR's unassigned reads
-    matrix = read_matrix(grid, 0, parser, is_label=lambda name: False)
+    ids = grid.header.index(find_column(grid.header, kind.ids, grid.source))
+    # N_unmapped and the like count the reads that belong to no gene.
+    grid.body = (
+        record for record in grid.body if not record[1].split(SEPARATOR, ids + 1)[ids].strip().startswith("N_")
+    )
+    matrix = read_matrix(grid, ids, parser, is_label=lambda name: False)
     counts = pd.Series(matrix.values[:, 0], index=matrix.rows, dtype=float)
     if len(matrix.texts):
         raise not_a_number(grid.source, matrix.texts[0].as_py(), counts.index[matrix.text_at[0, 0]], column)

@@ -39,6 +39,8 @@ def find_grid(source: str, records: Iterator[Record], *, ragged: bool = False) -
     head, records = peek(records)
     if not head:
         raise ValueError(f"{source} is empty.")
+    if margin := _margin(head):
+        head, records = peek((number, text.removeprefix(SEPARATOR * margin)) for number, text in records)
     width = _usual_width(head, ragged)
     start = _header_position(head, width)
     if start is None:
@@ -51,6 +53,12 @@ def find_grid(source: str, records: Iterator[Record], *, ragged: bool = False) -
 def _first_cells(record: Record) -> list[str]:
     cells = record[1].split(SEPARATOR, _JUDGED_COLUMNS)[:_JUDGED_COLUMNS]
     return cells_of((record[0], SEPARATOR.join(cells)))
+
+
+def _margin(head: list[Record]) -> int:
+    """The number of empty columns to the left of the table."""
+    rows = [text for _, text in head if SEPARATOR in text.strip(SEPARATOR)]
+    return min((len(text) - len(text.lstrip(SEPARATOR)) for text in rows), default=0)
 
 
 def _used_width(record: Record) -> int:
@@ -74,6 +82,8 @@ def _header_position(head: list[Record], width: int) -> int | None:
     for position, row in enumerate(rows):
         filled = sum(map(bool, row))
         comment = row[0].startswith("#") and (len(row[0]) > 1 or filled < judged)
+        if not _starts_with_heading(row) and any(map(_is_plain_header, rows[position + 1 : position + 2])):
+            continue
         if not comment and _used_width(head[position]) >= width and all(row[1:judged]):
             return position
         # Anything less than a full row of names is the header only if the data start right below it.
@@ -82,12 +92,21 @@ def _header_position(head: list[Record], width: int) -> int | None:
     return None
 
 
+def _starts_with_heading(row: list[str]) -> bool:
+    return bool(squash(row[0])) and squash(row[0]) in HEADINGS
+
+
+def _is_plain_header(row: list[str]) -> bool:
+    """Such as `id,TP53,EGFR`: whatever stands above it is a title, however wide."""
+    return _starts_with_heading(row) and len(row) > 1 and all(cell and not is_number(cell) for cell in row[:20])
+
+
 def _looks_like_data(rows: list[list[str]], after_comment: bool) -> bool:
     """Whether the first of `rows` holds numbers, or values that come again below, as a header would not."""
     if not rows or (after_comment and rows[0][0].startswith("#")):
         return False
     first, *later = rows
-    if first[0] and squash(first[0]) in HEADINGS:
+    if _starts_with_heading(first):
         return False
     below = {(column, cell) for row in later for column, cell in enumerate(row)}
     cells = [(column, cell) for column, cell in enumerate(first) if column and cell]
@@ -98,7 +117,8 @@ def _complete_header(source: str, record: Record, below: list[Record], width: in
     header = cells_of(record)
     if squash(header[0]) in HEADINGS:
         header[0] = header[0].lstrip("# ")
-    if below and _used_width(record) == width - 1 and (ragged or len(header) < width) and header[0]:
+    wider_below = 2 * sum(_used_width(row) == width for row in below) > len(below)
+    if wider_below and _used_width(record) == width - 1 and (ragged or len(header) < width) and header[0]:
         return ["", *_checked_short_header(source, header[: width - 1], below)]
     if _is_data(header, below):
         raise ValueError(
@@ -112,7 +132,8 @@ def _complete_header(source: str, record: Record, below: list[Record], width: in
 def _checked_short_header(source: str, header: list[str], below: list[Record]) -> list[str]:
     """R writes no name above its row names. But if the ids do have a name, it is some other that is missing."""
     row = _first_cells(below[0])
-    if squash(header[0]) in HEADINGS - INDEX_HEADINGS and len(row) > 1 and is_number(row[1]) and not row[0].isdigit():
+    numbered_twice = all(map(str.isdigit, row[:2]))
+    if squash(header[0]) in HEADINGS - INDEX_HEADINGS and any(map(is_number, row[1:2])) and not numbered_twice:
         raise ValueError(
             f"The header of {source} has {len(header)} names ({examples(header)}), but line {below[0][0]} has "
             f"{len(header) + 1} cells. Give every column a name."
@@ -139,7 +160,7 @@ def _fitted(source: str, records: Iterator[Record], width: int, ragged: bool) ->
         if count * width > limits.MAX_CELLS:
             limits.check_shape(source, count, width)
         found = text.count(SEPARATOR) + 1
-        if text.startswith("#") and found != width:
+        if text.startswith("#") and found != width and (found == 1 or text.startswith("# ")):
             continue
         if found > width and not has_content(text.split(SEPARATOR, width)[-1]):
             text = text.rsplit(SEPARATOR, found - width)[0]

@@ -1,6 +1,7 @@
 """Class labels: the spellings of "missing", variants of one label, and the user's merges."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -33,8 +34,9 @@ def missing_spellings(options: ReadOptions) -> set[str]:
 
 
 def label_key(label: str) -> str:
-    """What variants of one label share: they differ in letter case or spacing, or as 1 does from 1.0."""
-    return re.sub(r"^(-?\d+)[.,]0$", r"\1", " ".join(label.casefold().split()))
+    """What variants of one label share: they differ in letter case, spacing or a full stop, or as 1 does from 1.0."""
+    key = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+    return re.sub(r"^(-?\d+)[.,]0$", r"\1", key).removesuffix(".")
 
 
 def clean_labels(

@@ -9,6 +9,7 @@ from mlwgpu.io import limits
 from mlwgpu.io.grid import Grid, find_grid
 from mlwgpu.io.log import ReadLog, examples
 from mlwgpu.io.names import FEATURE_HEADINGS, squash
+from mlwgpu.io.numbers import is_number
 from mlwgpu.io.records import Record, cells_of, choose_delimiter, peek, split_lines
 from mlwgpu.io.sources import Source, read_lines
 from mlwgpu.io.workbook import workbook_records
@@ -90,7 +91,7 @@ def _geo_characteristics(source: str, rows: list[list[str]]) -> pd.DataFrame:
                 sample[name] = f"{sample[name]}; {value.strip()}" if name in sample else value.strip()
             elif cell:
                 sample.setdefault(field, cell)
-    limits.check_shape(source, len(ids), len(set(chain(*samples))), bytes_per_cell=8)
+    limits.check_text_cells(source, len(ids) * len(set(chain(*samples))))
     return pd.DataFrame(samples, index=ids, dtype=object).fillna("")[lambda frame: frame.index != ""]
 
 
@@ -124,7 +125,12 @@ def _counted(source: str, records: Iterator[Record], announced: int) -> Iterator
 def _choose_firehose_columns(grid: Grid, measure: str | None, log: ReadLog) -> None:
     """A second header line says what each of a sample's columns holds."""
     grid.samples_in = "columns"
-    if not (head := grid.head()) or squash(head[0][0]) not in FEATURE_HEADINGS:
+    repeats = len(set(grid.header)) < len(grid.header)
+    if (
+        not (head := grid.head())
+        or any(map(is_number, head[0]))
+        or not (repeats or squash(head[0][0]) in FEATURE_HEADINGS)
+    ):
         return
     kinds = cells_of(next(grid.body))
     offered = list(dict.fromkeys(kinds[1:]))

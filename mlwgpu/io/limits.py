@@ -7,14 +7,15 @@ MAX_ROWS = 20_000_000
 MAX_COLUMNS = 5_000_000
 MAX_CELLS = 2_000_000_000
 MAX_DOUBLE_CELLS = 50_000_000
+MAX_TEXT_CELLS = 25_000_000
 MAX_LINE_CHARACTERS = 128 * 2**20
 MAX_UNPACKED_BYTES = 32 * 2**30
-MAX_PACKING_RATIO = 500
+MAX_PACKING_RATIO = 250
 # Below this size a file may be packed as tightly as it likes.
 HARMLESS_BYTES = 64 * 2**20
 
 
-def check_shape(source: str, rows: int, columns: int, bytes_per_cell: int = 4) -> None:
+def check_shape(source: str, rows: int, columns: int) -> None:
     """Refuse a table past the limits, or one that cannot fit in this machine's memory."""
     for count, limit, unit in (
         (rows, MAX_ROWS, "rows"),
@@ -23,9 +24,15 @@ def check_shape(source: str, rows: int, columns: int, bytes_per_cell: int = 4) -
     ):
         if count > limit:
             raise ValueError(f"{source} has at least {count:,} {unit}; the limit is {limit:,}. Use a part of it.")
-    needed = rows * columns * bytes_per_cell
+    needed = rows * columns * 4
     if needed > HARMLESS_BYTES and needed > psutil.virtual_memory().total / 2:
         raise ValueError(f"{source} needs over {needed / 2**30:.1f} GiB, half of this machine's memory. Use a part.")
+
+
+def check_text_cells(source: str, cells: int) -> None:
+    """A cell takes many times more memory as text than as a number."""
+    if cells > MAX_TEXT_CELLS:
+        raise ValueError(f"{source} has over {MAX_TEXT_CELLS:,} cells to read as text, which is the limit.")
 
 
 def check_unpacked(source: str, unpacked: int, packed: int) -> None:

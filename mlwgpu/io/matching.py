@@ -1,6 +1,6 @@
 """Which rows of several tables are one sample, and which samples are one patient's."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -20,38 +20,42 @@ class Sample:
 
 
 def match_samples(tables: Mapping[str, Sequence[str]], keys: Keys) -> list[Sample]:
-    """Join the tables' ids. A patient's barcode stands for the primary tumour, and further aliquots pair up in order."""
-    barcodes = {name: [parse_barcode(sample) for sample in ids] for name, ids in tables.items()}
+    """Join the tables' ids, in order of first appearance. A patient's barcode stands for the primary tumour."""
+    barcodes = {name: [parse_barcode(written) for written in ids] for name, ids in tables.items()}
     primary = _primary_tumours([barcode for found in barcodes.values() for barcode in found])
-    samples: dict[tuple[str, int], Sample] = {}
+    samples: list[Sample] = []
+    aliquots: dict[str, list[Sample]] = defaultdict(list)
     for name, ids in tables.items():
-        places = _places(ids, barcodes[name], primary, keys)
-        for row, (written, barcode, place) in enumerate(zip(ids, barcodes[name], places, strict=True)):
-            sample = samples.setdefault(place, Sample(written, barcode, patient=barcode and barcode.patient))
-            sample.rows[name] = row
-            if barcode and barcode.tissue:
+        slots = [aliquots[primary.get(key, key)] for key in map(keys, ids)]
+        waiting = list(range(len(ids)))
+        for shared in (None, 1, 0):  # the same aliquot, then the same vial, then any of the sample
+            waiting = [row for row in waiting if not _join(slots[row], name, row, barcodes[name][row], shared)]
+        for row in waiting:
+            barcode = barcodes[name][row]
+            samples.append(Sample(ids[row], barcode, {name: row}, barcode.patient if barcode else None))
+            slots[row].append(samples[-1])
+    return samples
+
+
+def _join(samples: list[Sample], table: str, row: int, barcode: Barcode | None, shared: int | None) -> bool:
+    """Give a row to the first of `samples` that has none in this table, and whose aliquot starts the same way."""
+    for sample in samples:
+        if table not in sample.rows and _start(sample.barcode, shared) == _start(barcode, shared):
+            sample.rows[table] = row
+            if sample.barcode and not sample.barcode.tissue:
                 sample.barcode = barcode
-    return list(samples.values())
+            return True
+    return False
+
+
+def _start(barcode: Barcode | None, length: int | None) -> str:
+    return barcode.aliquot[:length] if barcode else ""
 
 
 def _primary_tumours(barcodes: Sequence[Barcode | None]) -> dict[str, str]:
     """For each patient, the tumour sample with the lowest code."""
     tumours = sorted((code for code in barcodes if code and code.tissue and not code.is_normal), reverse=True)
     return {code.patient: code.sample for code in tumours}
-
-
-def _places(
-    ids: Sequence[str], barcodes: Sequence[Barcode | None], primary: Mapping[str, str], keys: Keys
-) -> list[tuple[str, int]]:
-    """Each row's sample, and its rank among that sample's aliquots in this table."""
-    places = [("", 0)] * len(ids)
-    seen: Counter[str] = Counter()
-    for row in sorted(range(len(ids)), key=lambda row: barcodes[row] or ()):
-        key = keys(ids[row])
-        key = primary.get(key, key)
-        places[row] = key, seen[key]
-        seen[key] += 1
-    return places
 
 
 class SheetIndex:

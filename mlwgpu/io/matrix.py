@@ -42,7 +42,7 @@ def read_matrix(grid: Grid, id_column: int | None, parser: NumberParser, is_labe
     matrix.written_columns = {at: [] for at, name in enumerate(columns) if is_label(name)}
     rows: list[str] = []
     blocks: list[np.ndarray] = []
-    text_positions, texts = [np.empty(0, np.intp)], []
+    text_positions, texts, text_cells = [np.empty(0, np.intp)], [], 0
     for cells in _blocks(grid.body):
         starts = np.arange(0, len(cells), width)
         names = [""] * len(starts) if id_column is None else _written(cells, starts + id_column)
@@ -55,6 +55,8 @@ def read_matrix(grid: Grid, id_column: int | None, parser: NumberParser, is_labe
         text_positions.append(text + len(rows) * len(used))
         texts.append(cells.take(text))
         rows += names
+        text_cells += len(text)
+        limits.check_text_cells(grid.source, text_cells)
         limits.check_shape(grid.source, len(rows), len(used))
         _append(blocks, values.reshape(len(starts), len(used)), len(rows), grid.source)
     matrix.rows = None if id_column is None else rows

@@ -55,6 +55,7 @@ class NumberParser:
         self.source = source
         self.decimal = options.decimal
         self.decimal_if_unsure = decimal_if_unsure
+        self._points_group_digits = options.decimal == ","
         self.missing: Counter[str] = Counter()
         self.zeros: Counter[str] = Counter()
         self._zero = folded(options.zero)
@@ -110,10 +111,21 @@ class NumberParser:
         self._settle_decimal(cells)
         mark = self.decimal or "."
         valid = _matching(cells, _NUMBER[mark])
+        if mark == "," and not self._points_group_digits:
+            self._check_points(cells.filter(pa.array(valid)))
         bare = pc.replace_substring_regex(cells.filter(pa.array(valid)), rf"^\+|[^-+eE0-9{mark}]", "")
         numbers = np.full(len(cells), np.nan)
         numbers[valid] = pc.cast(pc.replace_substring(bare, ",", "."), pa.float64()).to_numpy()
         return numbers
+
+    def _check_points(self, cells: pa.Array) -> None:
+        """Among decimal commas, 7.125 may be a stray decimal point, unless a number like 1.234,5 shows otherwise."""
+        self._points_group_digits = bool(_matching(cells, r"\..*[.,]").any())
+        if not self._points_group_digits and len(doubtful := cells.filter(pc.match_substring(cells, "."))):
+            raise ValueError(
+                f"{self.source} has decimal commas, and also {doubtful[0].as_py()!r}. If that point groups thousands, "
+                "say so with --decimal ','. Otherwise use one decimal mark throughout."
+            )
 
     def _settle_decimal(self, cells: pa.Array) -> None:
         if self.decimal or not (_holds(cells, ".") or _holds(cells, ",")):

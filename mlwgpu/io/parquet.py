@@ -17,20 +17,33 @@ from mlwgpu.io.sources import Source
 
 def read_columns(source: Source) -> tuple[list[str], list[pa.ChunkedArray]]:
     """The names and the columns. An index that pandas stored comes first."""
-    with unreadable_as(source.name, "a Parquet file"), pq.ParquetFile(source.path) as file:
-        about = file.metadata
-        limits.check_shape(source.name, about.num_rows, about.num_columns)
-        unpacked = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
-        decoded = 4 * about.num_rows * about.num_columns
-        limits.check_unpacked(source.name, max(unpacked, decoded), source.path.stat().st_size)
-        table = file.read()
-        table.validate(full=True)
+    with unreadable_as(source.name, "a Parquet file"):
+        table = _read_within_limits(source)
         index = (table.schema.pandas_metadata or {}).get("index_columns", [])
         pairs = sorted(zip(table.column_names, table.columns, strict=True), key=lambda pair: pair[0] not in index)
         for counter in (level for level in index if isinstance(level, dict) and level["name"]):
             numbers = counter["start"] + counter["step"] * np.arange(table.num_rows)
             pairs.insert(0, (str(counter["name"]), pa.chunked_array([numbers])))
         return [tidy(name) for name, _ in pairs], [column for _, column in pairs]
+
+
+def _read_within_limits(source: Source) -> pa.Table:
+    """Text is read as dictionaries, since one stored text can fill any number of cells."""
+    size = source.path.stat().st_size
+    # The description of half a million columns is longer than Arrow allows by default.
+    with pq.ParquetFile(source.path, thrift_string_size_limit=min(size + 1, 2**31 - 1)) as file:
+        about = file.metadata
+    limits.check_shape(source.name, about.num_rows, about.num_columns)
+    stored = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
+    limits.check_unpacked(source.name, max(stored, 4 * about.num_rows * about.num_columns), size)
+    texts = [column.path for column in about.schema if column.physical_type == "BYTE_ARRAY"]
+    with pq.ParquetFile(source.path, metadata=about, read_dictionary=texts) as file:
+        table = file.read()
+    table.validate(full=True)
+    chunks = [chunk for column in table.columns if pa.types.is_dictionary(column.type) for chunk in column.chunks]
+    lengths = (pc.binary_length(chunk.dictionary).take(chunk.indices) for chunk in chunks)
+    limits.check_unpacked(source.name, sum(pc.sum(length).as_py() or 0 for length in lengths), size)
+    return table
 
 
 def as_text(column: pa.ChunkedArray) -> list[str]:

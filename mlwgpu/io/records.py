@@ -2,10 +2,10 @@
 
 import csv
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain
-from typing import TypeVar
 
 from mlwgpu.io import limits
 from mlwgpu.io.safe_csv import unescape
@@ -20,12 +20,11 @@ _HEAD_ROWS, _HEAD_CHARACTERS, _FEWEST_HEAD_ROWS = 500, 2**22, 4
 _MOST_LINES_IN_A_CELL = 1000
 _QUOTED = re.compile(r'"[^"]*"')
 _CONTENT = re.compile(r"[^\s\0]")
-_Row = TypeVar("_Row", bound=tuple[int, str])
 
 
-def peek(rows: Iterator[_Row]) -> tuple[list[_Row], Iterator[_Row]]:
+def peek(rows: Iterator[Record]) -> tuple[list[Record], Iterator[Record]]:
     """The first rows, as many as it takes to judge a table, and all the rows again."""
-    head: list[_Row] = []
+    head: list[Record] = []
     size = 0
     for row in rows:
         head.append(row)
@@ -40,7 +39,10 @@ def cells_of(record: Record) -> list[str]:
 
 
 def tidy(cell: str) -> str:
-    return unescape(cell.strip().strip("\ufeff\u200b"))
+    """Without stray spaces, with each accent in one form, and with `write_csv`'s guard against formulas undone."""
+    if not cell.isascii():
+        cell = unicodedata.normalize("NFC", cell).strip("\ufeff\u200b")
+    return unescape(cell.strip())
 
 
 def has_content(text: str) -> bool:
@@ -55,9 +57,10 @@ def choose_delimiter(head: list[Line]) -> str:
     def agreement(delimiter: str) -> int:
         counts = Counter(len(line.split()) - 1 if delimiter == " " else line.count(delimiter) for line in lines)
         uncut = counts.pop(0, 0)
-        if delimiter == " " and any(mark in "".join(lines[:3]) for mark in "\t;,"):
-            return 0
-        return max(counts.values(), default=0) if counts.total() >= uncut else 0
+        agreeing = max(counts.values(), default=0)
+        # Spaces are everywhere, so they separate cells only if nearly every line agrees.
+        convincing = agreeing + 1 >= 0.8 * len(lines) if delimiter == " " else counts.total() >= min(uncut, 2)
+        return agreeing if convincing and 4 * counts.total() >= uncut else 0
 
     if not (used := [delimiter for delimiter in _DELIMITERS[:3] if agreement(delimiter)]):
         used = [delimiter for delimiter in _DELIMITERS[3:] if agreement(delimiter)]

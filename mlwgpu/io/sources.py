@@ -21,6 +21,7 @@ from mlwgpu.io.atomic import PathLike
 from mlwgpu.io.log import examples
 
 Line = tuple[int, str]
+SAMPLE_SHEETS = "*sample*sheet*"
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,14 @@ class Source:
 def input_files(path: PathLike) -> list[Path]:
     """The files that reading `path` may open."""
     place = Source.of(path).path
-    return sorted(file for file in place.rglob("*") if file.is_file()) if place.is_dir() else [place]
+    if not place.is_dir():
+        return [place]
+    return sorted({*sample_sheets(place), *(file for file in place.rglob("*") if file.is_file())})
+
+
+def sample_sheets(folder: Path) -> list[Path]:
+    """The GDC sample sheets in `folder` or, since the portal downloads them separately, beside it."""
+    return sorted(folder.glob(SAMPLE_SHEETS)) or sorted(folder.absolute().parent.glob(SAMPLE_SHEETS))
 
 
 def named_paths(entries: Iterable[str]) -> dict[str, str]:

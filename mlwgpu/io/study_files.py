@@ -10,7 +10,7 @@ from mlwgpu.io.axes import Hints
 from mlwgpu.io.clinical import Sheet, read_cls, read_label_file
 from mlwgpu.io.ids import rough_keys
 from mlwgpu.io.log import ReadLog, examples
-from mlwgpu.io.names import find_columns
+from mlwgpu.io.names import PATIENT_HEADINGS, find_columns, squash
 from mlwgpu.io.options import ReadOptions
 from mlwgpu.io.sources import Source
 from mlwgpu.io.tables import load_table
@@ -50,14 +50,19 @@ def read_study_files(
                 "are matched by id. Add one, or name it with --id-column."
             )
         known = known | rough_keys(tables[name].file_order)
-    in_data = Hints(rough_keys(sample for table in tables.values() for sample in table.file_order), (), wanted)
-    sheets = [file.by_id(in_data, options) for file in files]
+    in_data = rough_keys(name for table in tables.values() for name in _samples_and_patients(table))
+    sheets = [file.by_id(Hints(in_data, (), wanted, one_row_an_id=False), options) for file in files]
     for source in (source for source in label_sources if source.suffix == ".cls"):
         elsewhere = target and any(find_columns(sheet.frame.columns, target) for sheet in sheets)
         target = target or "class"
         sheets.append(_by_position(source, tables, "class" if elsewhere else target))
     inside = [Sheet(sources[name].name, table.annotations) for name, table in tables.items()]
     return StudyFiles({name: table.values for name, table in tables.items()}, sheets, inside, target)
+
+
+def _samples_and_patients(table: Table) -> list[str]:
+    patients = [squash(name) in PATIENT_HEADINGS for name in table.annotations.columns]
+    return [*table.file_order, *table.annotations.loc[:, patients].to_numpy().ravel()]
 
 
 def _by_position(source: Source, tables: Mapping[str, Table], column: str) -> Sheet:

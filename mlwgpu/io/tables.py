@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from mlwgpu.io import gdc, parquet
+from mlwgpu.io import gdc, limits, parquet
 from mlwgpu.io.annotated import read_measurements, read_observations
 from mlwgpu.io.atomic import PathLike
 from mlwgpu.io.axes import Hints, choose_id_column
@@ -72,7 +72,7 @@ def load_table(source: Source, options: ReadOptions, hints: Hints, log: ReadLog,
 def _load_matrix(source: Source, options: ReadOptions, hints: Hints, parser: NumberParser, log: ReadLog) -> Matrix:
     is_label = _label_test(hints)
     if source.path.is_dir():
-        return gdc.read_download(source.path, gdc.find_sample_sheet(source.path), parser, options.measure, log)
+        return gdc.read_download(source.path, parser, options.measure, log)
     if source.suffix in ANNOTATED_SUFFIXES:
         values, samples, features = read_measurements(source.path, source.part, options.measure)
         parser.blank_codes(values)
@@ -88,8 +88,6 @@ def _load_matrix(source: Source, options: ReadOptions, hints: Hints, parser: Num
         id_column = choose_id_column(header, head, hints, options.id_column)
         return parquet.parquet_matrix(header, columns, id_column, parser, is_label)
     grid = open_grid(source, log, options.measure)
-    if gdc.is_sample_sheet(grid.header):
-        return gdc.read_download(source.path.parent, source, parser, options.measure, log)
     if gdc.is_count_file(grid.header):
         return gdc.read_count_file(grid, parser, options.measure, log)
     parser.decimal_if_unsure = grid.decimal_if_unsure
@@ -122,13 +120,17 @@ def read_text_table(path: PathLike) -> pd.DataFrame:
     source = Source.of(path)
     if source.suffix in PARQUET_SUFFIXES:
         header, columns = parquet.read_columns(source)
+        limits.check_text_cells(source.name, sum(map(len, columns)))
         frame = pd.DataFrame(dict(enumerate(map(parquet.as_text, columns))), dtype=object)
         return frame.set_axis(header, axis="columns").set_axis(frame.index + 1)
     return text_frame(open_grid(source, ReadLog()))
 
 
 def text_frame(grid: Grid) -> pd.DataFrame:
-    rows = {record[0]: cells_of(record) for record in grid.body}
+    rows = {}
+    for record in grid.body:
+        rows[record[0]] = cells_of(record)
+        limits.check_text_cells(grid.source, len(rows) * len(grid.header))
     if not rows:
         raise ValueError(f"{grid.source} has a header ({examples(grid.header)}) but no rows.")
     return pd.DataFrame(list(rows.values()), index=list(rows), columns=grid.header, dtype=object)

@@ -42,23 +42,27 @@ class _Tidier:
         row_names = matrix.rows or [f"row {number + 1}" for number in range(len(matrix.values))]
         self.rows = _Axis(row_names, matrix.text_at[0], matrix.written_rows)
         self.columns = _Axis(matrix.columns, matrix.text_at[1], matrix.written_columns)
-        samples_in = matrix.samples_in or samples_in
-        self.transposed = (
-            samples_in or samples_axis(source, matrix.corner, row_names, matrix.columns, hints)
-        ) != "rows"
+        axis = matrix.samples_in or samples_axis(source, matrix.corner, row_names, matrix.columns, hints, samples_in)
+        self.transposed = axis == "columns"
+        if self.transposed and matrix.rows is None:
+            raise ValueError(f"{source} has samples in columns, but no column that names its rows. Add one.")
         self.samples, self.features = (self.columns, self.rows) if self.transposed else (self.rows, self.columns)
         self.values = matrix.values.T if self.transposed else matrix.values
 
     def tidy(self) -> Table:
         self.drop_what_is_not_data()
         self.drop_text()
-        self.drop_notes()
+        self.drop_footer()
         self.check_samples()
         file_order = self.samples.names[self.samples.kept].tolist()
         annotations = self.annotations()
         self.drop_repeated_samples()
         self.average_repeated_features()
-        return Table(self.frame(), annotations, file_order, self.transposed or self.matrix.rows is not None)
+        if self.transposed:
+            self.log.changes.append(f"{self.source}: samples were read from the columns.")
+        elif names.squash(self.matrix.corner) not in names.HEADINGS:
+            self.log.changes.append(f"{self.source}: sample ids were read from the column {self.matrix.corner!r}.")
+        return Table(self.frame(), annotations, file_order, self.matrix.rows is not None)
 
     def drop(self, axis: _Axis, which: np.ndarray, reason: str) -> None:
         place = "row" if axis is self.rows else "column"
@@ -74,8 +78,6 @@ class _Tidier:
         written = np.isin(np.arange(len(self.features.names)), list(self.features.written))
         self.drop(self.features, written, "holds ids or labels, so it is not a feature")
         self.drop(self.features, pd.Index(self.features.names).isin(_NO_NAME), "has no name")
-        if not self.transposed and self.rows.names[-1].lower() in _SUMMARY_ROWS:
-            self.drop(self.rows, self.rows.names == self.rows.names[-1], "sums up the rows above")
 
     def drop_text(self) -> None:
         """Text features and the columns that describe features go. Text among numbers is an error."""
@@ -114,15 +116,16 @@ class _Tidier:
             return found if given is None else given
         return pd.concat([given, found.loc[:, ~found.columns.duplicated()]]).fillna("")
 
-    def drop_notes(self) -> None:
-        """Remarks below the table, which a spreadsheet pads to full rows."""
-        notes = np.zeros_like(self.rows.kept)
-        for at in reversed(range(len(notes))):
+    def drop_footer(self) -> None:
+        """Totals and remarks below the table, which a spreadsheet pads to full rows."""
+        footer = np.zeros_like(self.rows.kept)
+        for at in reversed(range(len(footer))):
             name, cells = self.rows.names[at], self.matrix.values[at, self.columns.kept]
-            if " " not in name or not np.isnan(cells).all():
+            remark = " " in name and np.isnan(cells).all()
+            if not remark and (self.transposed or name.lower() not in _SUMMARY_ROWS):
                 break
-            notes[at] = True
-        self.drop(self.rows, notes, "is a remark below the table")
+            footer[at] = True
+        self.drop(self.rows, footer, "is a total or a remark below the table")
 
     def check_samples(self) -> None:
         if not self.features.kept.any():
@@ -170,5 +173,7 @@ class _Tidier:
 
 def tidy_matrix(matrix: Matrix, source: str, samples_in: str | None, hints: Hints, log: ReadLog) -> Table:
     if not len(matrix.values):
-        raise ValueError(f"{source} has a header ({examples([matrix.corner, *matrix.columns])}) but no rows.")
+        raise ValueError(
+            f"{source} has a header ({examples(filter(None, [matrix.corner, *matrix.columns]))}) but no rows."
+        )
     return _Tidier(matrix, source, samples_in, hints, log).tidy()

@@ -56,6 +56,7 @@ def _holds_a_table(sheet: Any) -> bool:
 
 def _records(source: Source, sheet: Any, computed: Any) -> Iterator[Record]:
     results = enumerate(_rows(computed), 1)
+    size, characters = source.path.stat().st_size, 0
     for number, row in enumerate(_rows(sheet), 1):
         limits.check_shape(source.name, number, len(row))
         if any(_is_formula(cell) for cell in row):
@@ -63,6 +64,8 @@ def _records(source: Source, sheet: Any, computed: Any) -> Iterator[Record]:
             stored = next(values for at, values in results if at == number)
             row = tuple(cell if value is None else value for cell, value in zip(row, stored, strict=True))
         joined = SEPARATOR.join(map(_as_text, row))
+        characters += len(joined)  # one stored text can fill any number of cells
+        limits.check_unpacked(source.name, characters, size)
         if has_content(joined):
             yield number, joined
 
