@@ -173,7 +173,7 @@ def _on_gpu_allocation(action: Callable[[], None]) -> AbstractContextManager[Any
     if "cupy" not in sys.modules:
         return _NOTHING
 
-    class Hook(sys.modules["cupy"].cuda.MemoryHook):  # type: ignore[name-defined]
+    class Hook(CUDA.xp.cuda.MemoryHook):  # type: ignore[name-defined]
         name = f"mlwgpu {id(action)}"
 
         def malloc_postprocess(self, **allocation: int) -> None:

@@ -62,7 +62,7 @@ def _split_scalar(scalar: np.generic) -> tuple:
     return description, data.hex()
 
 
-def _build_scalar(description: Any, digits: str) -> np.generic:
+def _build_scalar(description: Any, digits: str) -> Any:
     return _build_array(description, [], "C", np.frombuffer(bytearray.fromhex(digits), np.uint8))[()]
 
 
