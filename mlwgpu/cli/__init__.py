@@ -5,8 +5,15 @@ from typing import Annotated
 import typer
 
 import mlwgpu
+from mlwgpu.cli.demo import demo
+from mlwgpu.cli.enrich import enrich
 from mlwgpu.cli.errors import run_guarded
+from mlwgpu.cli.evaluate import evaluate
+from mlwgpu.cli.fit import fit
+from mlwgpu.cli.hierarchy import hierarchy
 from mlwgpu.cli.info import info
+from mlwgpu.cli.predict import predict
+from mlwgpu.cli.survival import survival
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -15,7 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for command in (info,):
+for command in (demo, evaluate, fit, predict, hierarchy, enrich, survival, info):
     app.command()(command)
 
 

@@ -1,0 +1,182 @@
+"""`mlwgpu hierarchy`, and what `mlwgpu predict` does with its models."""
+
+from dataclasses import replace
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from mlwgpu.cli import options
+from mlwgpu.cli.evaluate import Protocol
+from mlwgpu.cli.output import check_not_input, print_table, profiled
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+    from mlwgpu.hierarchy import MetaboliteClassifier, Recipe
+    from mlwgpu.hierarchy.evaluation import HierarchyStudy
+    from mlwgpu.io.options import ReadOptions
+
+_FILES = ("report.html", "metrics.json", "predictions.csv", "descriptors.csv", "left_out.csv", "model.mlw")
+
+
+class Classifier(StrEnum):
+    forest = "forest"
+    cascade = "cascade"
+    network = "network"
+
+
+class Embedding(StrEnum):
+    none = "none"
+    pca = "pca"
+    tsne = "tsne"
+
+
+class Routing(StrEnum):
+    product = "product"
+    greedy = "greedy"
+
+
+def hierarchy(
+    table: Annotated[str, Argument(metavar="TABLE", help="A row for each molecule.")],
+    target: Annotated[str, Option(metavar="COLUMN", help="The column of labels.")],
+    tree: Annotated[
+        str, Option(metavar="FILE", help="The label tree: JSON, or a table with parent and child columns.")
+    ],
+    out: options.OutFolder,
+    smiles: Annotated[str | None, Option(metavar="COLUMN", help="The column of SMILES.")] = None,
+    padel: Annotated[str | None, Option(metavar="FILE", help="PaDEL's descriptors, to use in place of ours.")] = None,
+    test: Annotated[str | None, Option(metavar="TABLE", help="An independent list, with the same columns.")] = None,
+    test_padel: Annotated[str | None, Option(metavar="FILE", help="Its descriptors.  [default: --padel]")] = None,
+    p_value: Annotated[str | None, Option(metavar="COLUMN", help="Filter the rows by this column.")] = None,
+    max_p: Annotated[float, Option(min=0, max=1, metavar="P", help="The largest p-value to keep.")] = 0.05,
+    fold_change: Annotated[str | None, Option(metavar="COLUMN", help="Filter the rows by this column.")] = None,
+    min_fold_change: Annotated[float, Option(min=1, metavar="RATIO", help="The least fold change to keep.")] = 1.2,
+    log2: Annotated[bool, Option("--log2", help="The fold-change column holds logarithms.")] = False,
+    both_directions: Annotated[bool, Option("--both-directions", help="Keep falls as well as rises.")] = False,
+    protocol: Annotated[
+        Protocol, Option(help="paper changes four defaults: network, tsne, 170 descriptors, greedy.")
+    ] = Protocol.default,
+    classifier: Annotated[Classifier | None, Option(help="What each stage trains.  [default: forest]")] = None,
+    embedding: Annotated[Embedding | None, Option(help="What the classifier reads.  [default: none]")] = None,
+    components: Annotated[int, Option(min=1, metavar="N", help="The embedding's dimensions.")] = 2,
+    top_k: Annotated[int | None, Option(min=1, metavar="K", help="The most descriptors that a stage keeps.")] = None,
+    routing: Annotated[Routing | None, Option(help="How a leaf is chosen.  [default: product]")] = None,
+    folds: options.Folds = 5,
+    trees: options.Trees = 300,
+    epochs: Annotated[int, Option(min=1, metavar="N", help="The network's training steps.")] = 500,
+    cache: Annotated[bool, Option(help="Keep computed descriptors on disk for later runs.")] = True,
+    id_column: options.IdColumn = None,
+    decimal: options.Decimal = None,
+    missing: options.Missing = None,
+    not_missing: options.NotMissing = None,
+    seed: options.Seed = 0,
+    device: Annotated[options.DeviceName, Option(help="Where to compute.")] = options.DeviceName.auto,
+    jobs: options.Jobs = None,
+    profile: options.Profile = False,
+    quiet: options.Quiet = False,
+) -> None:
+    """Sort molecules down a tree of labels, and write a report and a model.
+
+    Cross-validates with folds grouped by molecule, beside a flat classifier. Writes report.html, metrics.json,
+    predictions.csv, descriptors.csv, left_out.csv and model.mlw.
+
+    \b
+    Example:
+      mlwgpu hierarchy metabolites.csv --smiles smiles --target type --tree tree.json --out study/
+    """
+    given = dict(locals())
+    from mlwgpu.hierarchy import Columns, Filter, evaluate_hierarchy, read_molecules, read_tree
+    from mlwgpu.io.atomic import check_output
+    from mlwgpu.io.options import ReadOptions
+
+    check_output(out, folder=True)
+    for name in _FILES:
+        check_not_input(out / name, filter(None, [table, tree, padel, test, test_padel]))
+    altered = Filter(max_p, min_fold_change, log2, both_directions)
+    _check_companions(given, Filter())
+    reading = ReadOptions(id_column=id_column, decimal=decimal, missing=missing or (), not_missing=not_missing or ())
+    columns = Columns(smiles, target, p_value, fold_change)
+    with profiled(profile):
+        labels, molecules = read_tree(tree), read_molecules(table, columns, padel, altered, reading)
+        independent = None
+        if test is not None:
+            independent = read_molecules(test, columns, test_padel or padel, altered, reading, filter_if_possible=True)
+        study = evaluate_hierarchy(molecules, labels, _recipe(given), folds, independent, cache, verbose=not quiet)
+        _write(study, out)
+    _print(study, out)
+
+
+def _check_companions(given: dict[str, Any], default_filter: object) -> None:
+    """An option that would do nothing without another is a mistake, not a choice."""
+    unset = {**vars(default_filter), "test_padel": None}
+    fold_options = [(name, "fold_change") for name in ("min_fold_change", "log2", "both_directions")]
+    for name, needed in [("test_padel", "test"), ("test_padel", "padel"), ("max_p", "p_value"), *fold_options]:
+        if given[name] != unset[name] and given[needed] is None:
+            raise ValueError(f"--{name} needs --{needed}.".replace("_", "-"))
+
+
+def _recipe(given: dict[str, Any]) -> "Recipe":
+    from mlwgpu.hierarchy import PAPER, Recipe
+
+    start = PAPER if given["protocol"] is Protocol.paper else Recipe()
+    chosen: dict[str, Any] = {name: str(given[name]) for name in ("classifier", "embedding", "routing") if given[name]}
+    return replace(
+        start,
+        **chosen,
+        max_features=given["top_k"] or start.max_features,
+        n_components=given["components"],
+        n_trees=given["trees"],
+        epochs=given["epochs"],
+        device=str(given["device"]),
+        n_jobs=given["jobs"] or -1,
+        seed=given["seed"],
+    )
+
+
+def _write(study: "HierarchyStudy", out: Path) -> None:
+    from mlwgpu.io.atomic import atomic_folder
+    from mlwgpu.io.safe_csv import write_csv
+    from mlwgpu.report.hierarchy import hierarchy_page
+    from mlwgpu.study.record import to_json
+
+    with atomic_folder(out) as draft:
+        report, metrics, predictions, descriptors, left_out, model = (draft / name for name in _FILES)
+        report.write_text(hierarchy_page(study).render(), encoding="utf-8")
+        metrics.write_text(to_json(study.as_json()), encoding="utf-8")
+        write_csv(study.predictions, predictions)
+        write_csv(study.gains(), descriptors, index=False)
+        write_csv(study.left_out(), left_out, index=False)
+        study.model.save(model)
+
+
+def _print(study: "HierarchyStudy", out: Path) -> None:
+    from mlwgpu.report.hierarchy import accuracy_frame, answer
+    from mlwgpu.report.page import format_value
+
+    frame = accuracy_frame(study)
+    rows = [[format_value(getattr(cell, "value", cell)) for cell in row] for row in frame.itertuples(index=False)]
+    print_table(list(frame.columns), rows)
+    typer.echo(f"{answer(study)}\nThe report is {out / 'report.html'}")
+
+
+def predict_table(
+    model: "MetaboliteClassifier", path: str, smiles: str | None, reading: "ReadOptions | None" = None
+) -> "DataFrame":
+    """A row for each of the file's, in order. One that cannot be predicted has only its `problem`."""
+    from mlwgpu.hierarchy import Columns, read_molecules
+    from mlwgpu.hierarchy.evaluation import prediction_frame
+
+    if model.descriptors == "padel" and smiles is not None:
+        raise ValueError("This model learnt from PaDEL's descriptors, whose values differ from ours. Give PaDEL's CSV.")
+    if model.descriptors == "padel":
+        molecules = read_molecules(path, Columns(), padel=path, options=reading)
+    else:
+        molecules = read_molecules(path, Columns(smiles or "smiles"), options=reading)
+    molecules.warn_of_problems()
+    by_stage = model.stage_proba(molecules.descriptors(model.cache, verbose=True))
+    predicted = prediction_frame(model.hierarchy_, by_stage, molecules).drop(columns=["name", "label"])
+    rows = molecules.rows
+    return rows[["name"]].join(predicted).join(rows["problem"]).reset_index().set_index("name").rename_axis("id")
