@@ -5,6 +5,7 @@ import zipfile
 import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
+from sklearn.tree import DecisionTreeClassifier
 
 import mlwgpu
 from tests.model_files.parts import Box, Halver, box, forge
@@ -29,6 +30,13 @@ def test_other_types_load_only_when_named(path):
         assert mlwgpu.load(path, trusted=trusted).content.predict(4) == 2
     with pytest.raises(TypeError, match="must be a list"):
         mlwgpu.load(path, trusted=True)
+
+
+def test_scikit_learns_trees_need_trust_since_nothing_checks_their_indices(reloaded):
+    tree = DecisionTreeClassifier().fit([[0], [1]], ["a", "b"])
+    with pytest.raises(ValueError, match=r"sklearn\.tree\._tree\.Tree"):
+        reloaded(tree)
+    assert reloaded(tree, trusted=["sklearn.tree._tree.Tree"]).predict([[1]]) == ["b"]
 
 
 def test_a_lambda_is_refused_when_saving_not_when_loading(path):
