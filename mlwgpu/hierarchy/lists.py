@@ -107,7 +107,7 @@ def read_molecules(
     if "target" in headings:
         molecules.rows["label"] = clean_labels(table[headings["target"]], options=options, source=source)
         molecules.leave_out(molecules.rows["label"].isna(), "it has no label")
-    evidence = {role: table[headings[role]] for role in ("p_value", "fold_change") if role in headings}
+    evidence: dict[str, pd.Series] = {role: table[headings[role]] for role in ("p_value", "fold_change") if role in headings}
     if evidence:
         _keep_altered(molecules, evidence, altered or Filter(), options)
     return molecules

@@ -118,7 +118,8 @@ def _draw_map(axes: Axes, view: StageView) -> None:
     order = np.random.default_rng(0).permutation(len(numbers))  # so that no branch is drawn over the others
     colours = np.array(COLOURS)[numbers % len(COLOURS)]
     size = float(np.clip(4000 / len(numbers), 4, 28))
-    axes.scatter(*view.points[order].T, c=colours[order], s=size, alpha=0.7, linewidths=0, rasterized=True)
+    across, up = view.points[order].T
+    axes.scatter(across, up, c=colours[order], s=size, alpha=0.7, linewidths=0, rasterized=True)
     axes.set(xlabel=f"{view.method} 1", ylabel=f"{view.method} 2", xticks=[], yticks=[])
     if len(names) <= len(COLOURS):
         marks = [axes.scatter([], [], color=colour, s=20) for colour in COLOURS[: len(names)]]

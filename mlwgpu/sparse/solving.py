@@ -58,7 +58,7 @@ def _solve(
     scores = X[:, offered] @ weights[:-1][offered] + weights[-1]
     excess = np.abs(gradient(X, signs, scores)) - entry
     while True:
-        n_new = min(max(spare, np.count_nonzero(weights)), X.shape[1])
+        n_new = min(max(spare, int(np.count_nonzero(weights))), X.shape[1])
         offered[np.argpartition(np.where(offered, np.inf, -excess), n_new - 1)[:n_new]] = True
         places = np.append(np.flatnonzero(offered), -1)
         columns = _for_skglm(X, places[:-1])

@@ -6,19 +6,13 @@ import pandas as pd
 import pytest
 
 import mlwgpu
-from mlwgpu.cli import main
 from mlwgpu.hierarchy import Columns, Recipe, evaluate_hierarchy, read_molecules
+from tests.cli.commands import run
 
 TREE = {"NS": ["AD", "SQ"], "SC": []}
 ENDINGS = {"AD": "C(=O)O", "SQ": "O", "SC": "N"}  # acids, alcohols and amines
 STEMS = ["C", "CC", "CCC", "CCCC", "CC(C)", "CC(C)C", "CCC(C)", "C=CC", "C1CC1"]
 QUICK = ["--target", "type", "--tree", "tree.json", "--folds", "3", "--trees", "15", "--jobs", "1", "--quiet"]
-
-
-def run(*arguments):
-    with pytest.raises(SystemExit) as ended:
-        main(list(arguments))
-    return ended.value.code
 
 
 @pytest.fixture(autouse=True)

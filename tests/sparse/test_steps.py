@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.linear_model import Lasso
+from sklearn.linear_model import Lasso, lars_path
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.preprocessing import StandardScaler
 
@@ -19,9 +19,11 @@ def test_top_k_equals_a_walk_down_scikit_learns_lasso(n_classes):
     y = X[:, :n_classes].argmax(axis=1)
     lasso = Lasso(tol=1e-10, warm_start=True)
     targets = np.where(y[:, None] == np.arange(n_classes), 1.0, -1.0)
+    knots = np.concatenate([lars_path(X - X.mean(axis=0), t - t.mean(), method="lasso")[0] for t in targets.T])
+    knots = np.unique(knots[knots > 0.08].round(9))[::-1]
     supports = [
         set(np.flatnonzero(lasso.set_params(alpha=alpha).fit(X, targets).coef_.any(axis=0)))
-        for alpha in np.geomspace(0.8, 0.08, 200)
+        for alpha in (knots[1:] + knots[:-1]) / 2
     ]
     sizes = sorted({len(support) for support in supports} - {0})
     assert len(sizes) > 8
