@@ -20,5 +20,5 @@ def shared_functions() -> Iterator[Callable[..., Any]]:
 def source_digest(device: str) -> str:
     """Numba's cache sees edits to a kernel's own file only, so ours is keyed on every file that it may call."""
     here = Path(__file__).parent
-    sources = sorted([*here.glob("*.py"), *(here / device).glob("*.py")])
+    sources = sorted([*here.glob("*.py"), *(here / device).rglob("*.py")])
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:16]

@@ -52,11 +52,14 @@ class Bag(NamedTuple):
 
 
 class Rule(NamedTuple):
-    """How a node is split."""
+    """How a node is split. A GPU kernel is compiled for the values of the first five."""
 
     criterion: int
-    n_outputs: int  # classes, or targets
     random_cuts: int
+    blind: int  # 1 if the first cut that is drawn is taken, so that no score is needed
+    counts_rows: int  # 1 if leaves have a least size
+    weighted: int  # 1 if a row can weigh more than MAX_DRAWS
+    n_outputs: int  # classes, or targets
     n_tries: int
     may_miss: int  # 1 if any value is missing
     two_ways: int  # 1 if each try is made twice, with missing values going right and then left

@@ -130,14 +130,9 @@ def random_cut(key: int, trial: int, low: int, high: int) -> int:
     return low + below(mix(key, trial), high - low)
 
 
-def is_blind(rule: Rule) -> bool:
-    """A completely random tree takes the first cut that it draws, so it needs no score."""
-    return rule.random_cuts > 0 and rule.n_tries == 1 and rule.min_leaf == 1
-
-
 def first_output(rule: Rule) -> int:
     """A node's sums are channels: its rows if leaves have a least size, its weight in regression, then its outputs."""
-    return int64(rule.min_leaf > 1) + int64(rule.criterion == SQUARED_ERROR)
+    return rule.counts_rows + int64(rule.criterion == SQUARED_ERROR)
 
 
 def most_channels(rule: Rule) -> int:
@@ -151,7 +146,7 @@ def n_addends(rule: Rule) -> int:
 
 def addend(data: Data, rule: Rule, row: int, nth: int, class_channels: Array) -> tuple[int, int]:
     """The `nth` channel that a row adds to, and what it adds."""
-    if nth == 0 and rule.min_leaf > 1:
+    if nth == 0 and rule.counts_rows > 0:
         return int64(0), int64(1)
     weight, output = row_weight(data, row), nth - first_output(rule)
     if rule.criterion != SQUARED_ERROR:
@@ -193,7 +188,7 @@ def target_score(left_sum: int, total: int, mean: int, left: int, right: int) ->
 def cut_score(data: Data, rule: Rule, sums: Array, at: tuple[int, int, int], n_channels: int) -> float:
     """`at` is where the left side's channels start in `sums`, where the node's do, and the step between channels."""
     left_at, node_at, step = at
-    if rule.min_leaf > 1:
+    if rule.counts_rows > 0:
         n_left = int64(sums[uint64(left_at)])
         if min(n_left, int64(sums[uint64(node_at)]) - n_left) < rule.min_leaf:
             return NO_SCORE

@@ -3,10 +3,12 @@
 import ctypes
 import os
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from importlib import import_module
 from importlib.util import find_spec
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -15,19 +17,33 @@ Array = Any  # a NumPy or a CuPy array
 NAMES = ("auto", "cpu", "cuda")
 
 
+def _free_host_bytes() -> int:
+    """The least of what the machine, a container and a limit on address space leave."""
+    psutil = import_module("psutil")
+    free, process = psutil.virtual_memory().available, psutil.Process()
+    with suppress(OSError, ValueError):  # no container, or no cap on it
+        free = min(free, int(Path("/sys/fs/cgroup/memory.max").read_text()) - process.memory_info().rss)
+    if hasattr(process, "rlimit") and (cap := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
+        free = min(free, cap - process.memory_info().vms)
+    return int(free)
+
+
 @dataclass(frozen=True)
 class Device:
     """Where arrays live, and the kernels that work on them."""
 
     name: str
 
-    @property
+    @cached_property
     def xp(self) -> ModuleType:
         return import_module("cupy" if self.name == "cuda" else "numpy")
 
-    @property
+    @cached_property
     def kernels(self) -> ModuleType:
         return import_module(f"mlwgpu.kernels.{self.name}")
+
+    def __reduce__(self) -> str:
+        return self.name.upper()
 
     def put(self, array: Array, dtype: Any = None) -> Array:
         """The array on this device; no copy if it is there already."""
@@ -36,7 +52,7 @@ class Device:
     def free_bytes(self) -> int:
         if self.name == "cuda":
             return int(self.xp.cuda.runtime.memGetInfo()[0] + self.xp.get_default_memory_pool().free_bytes())
-        return int(import_module("psutil").virtual_memory().available)
+        return _free_host_bytes()
 
     def synchronize(self) -> None:
         if self.name == "cuda":

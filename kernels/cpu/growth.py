@@ -31,7 +31,6 @@ from mlwgpu.kernels.parts import join_parts
 from mlwgpu.kernels.rules import (
     bag_weight,
     drawn_row,
-    is_blind,
     leaf_addend,
     leaf_value,
     may_split,
@@ -126,7 +125,7 @@ def grow_tree(job: Job, work: Workspace, out: Output, nth_tree: int, key: int, s
         rows = work.rows[(depth & 1) * half + begin :][:size]
         mixed, chosen = is_mixed(data, rule, rows), (int64(0), int64(0), int64(-1))
         if mixed and may_split(rule, size, depth):
-            if is_blind(rule):
+            if rule.blind:
                 chosen = blind_split(data, rule, work, rows, node_key(key, begin, size))
             else:
                 chosen = scored_split(data, rule, work, rows, node_key(key, begin, size))

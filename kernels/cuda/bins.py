@@ -1,0 +1,27 @@
+"""Binning on the GPU. Tables are C-contiguous float32, and `edges` has a row for each column."""
+
+import cupy
+
+from mlwgpu.kernels.cuda.launch import WARP, Kernel, blocks_for, resident_warps
+from mlwgpu.kernels.layout import Array
+
+THREADS = 256
+
+
+def column_range(table: Array) -> Array:
+    n_rows, width = table.shape
+    lows, highs = cupy.empty((2, min(n_rows, blocks_for(8 * resident_warps(), width)), width), cupy.float32)
+    Kernel("binning.stripe_ranges")(blocks_for(lows.size, THREADS), THREADS, table, lows, highs)
+    return cupy.stack([lows.min(axis=0), highs.max(axis=0)])
+
+
+def find_edges(columns: Array, edges: Array, n_threads: int) -> None:
+    columns.sort(axis=1)
+    threads = 1 if len(columns) <= resident_warps() else WARP  # alone in its warp, a thread waits for no other's loads
+    place = Kernel("binning.place_all_edges")
+    place(blocks_for(len(columns), threads), threads, columns, columns.shape[1], edges, edges.shape[1])
+
+
+def encode(table: Array, edges: Array, codes: Array, flags: Array, n_threads: int) -> None:
+    blocks = min(blocks_for(table.size, THREADS), resident_warps())
+    Kernel("binning.encode")(blocks, THREADS, table, table.shape[1], edges, edges.shape[1], codes, flags)

@@ -1,0 +1,1 @@
+"""What runs on the GPU. Only compiling a kernel imports it."""

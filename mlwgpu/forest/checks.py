@@ -1,0 +1,37 @@
+"""Checks of parameters, whose errors name the parameter and the value found."""
+
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+
+def is_whole(value: Any) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool)
+
+
+def whole(name: str, value: Any, least: int = 1, most: int | None = None) -> int:
+    if not is_whole(value) or value < least or (most is not None and value > most):
+        wanted = f"at least {least}" if most is None else f"from {least} to {most:,}"
+        raise ValueError(f"{name} must be a whole number, {wanted}; it is {value!r}.")
+    return int(value)
+
+
+def one_of(name: str, value: Any, choices: Collection[Any]) -> Any:
+    if not isinstance(value, str | None) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; it is {value!r}.")
+    return value
+
+
+def count_or_share(name: str, value: Any, least: int, total: int) -> float:
+    """A whole number as it is, or a fraction as that share of `total`, unrounded."""
+    if is_whole(value):
+        return whole(name, value, least)
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) <= 1:
+        raise ValueError(f"{name} must be a whole number of at least {least}, or a fraction in (0, 1]; it is {value!r}.")
+    return float(value) * total
+
+
+def ensure(condition: Any, fault: str) -> None:
+    """For a loaded model's state."""
+    if not condition:
+        raise ValueError(fault)
