@@ -31,6 +31,7 @@ _NUMBER = {
 }
 _ANY_NUMBER = re.compile("|".join(_NUMBER.values()), re.ASCII)
 _DRESSED_NUMBER = re.compile(r"[-+−<>=≤≥~($€£¥ ]*\d[\d.,]*(?:[eE][-+]?\d+)?(?: ?[-%$€£¥)*]| [^\W\d]{1,3})?")
+_DATE = re.compile(r"\d\d?\.\d\d?\.\d{2,4}")
 _STARTS = np.isin(np.arange(256), list(b"0123456789+-.,"))
 _ENDS = np.isin(np.arange(256), list(b"0123456789"))
 
@@ -41,7 +42,7 @@ def is_number(text: str) -> bool:
 
 def is_dressed_number(text: str) -> bool:
     """Whether `text` is a number with something on it, such as 12%, <0.1 or 5 mg."""
-    return len(text) < 50 and bool(_DRESSED_NUMBER.fullmatch(text))
+    return len(text) < 50 and bool(_DRESSED_NUMBER.fullmatch(text)) and not _DATE.fullmatch(text)
 
 
 def folded(spellings: Iterable[str]) -> set[str]:
@@ -55,7 +56,7 @@ class NumberParser:
         self.source = source
         self.decimal = options.decimal
         self.decimal_if_unsure = decimal_if_unsure
-        self._points_group_digits = options.decimal == ","
+        self._digits_are_grouped = options.decimal is not None
         self.missing: Counter[str] = Counter()
         self.zeros: Counter[str] = Counter()
         self._zero = folded(options.zero)
@@ -111,20 +112,21 @@ class NumberParser:
         self._settle_decimal(cells)
         mark = self.decimal or "."
         valid = _matching(cells, _NUMBER[mark])
-        if mark == "," and not self._points_group_digits:
-            self._check_points(cells.filter(pa.array(valid)))
+        if "," in (mark, self.decimal_if_unsure) and not self._digits_are_grouped:
+            self._check_grouping(cells.filter(pa.array(valid)), mark)
         bare = pc.replace_substring_regex(cells.filter(pa.array(valid)), rf"^\+|[^-+eE0-9{mark}]", "")
         numbers = np.full(len(cells), np.nan)
         numbers[valid] = pc.cast(pc.replace_substring(bare, ",", "."), pa.float64()).to_numpy()
         return numbers
 
-    def _check_points(self, cells: pa.Array) -> None:
-        """Among decimal commas, 7.125 may be a stray decimal point, unless a number like 1.234,5 shows otherwise."""
-        self._points_group_digits = bool(_matching(cells, r"\..*[.,]").any())
-        if not self._points_group_digits and len(doubtful := cells.filter(pc.match_substring(cells, "."))):
+    def _check_grouping(self, cells: pa.Array, mark: str) -> None:
+        """Where both marks are in use, 7.125 may be either number, unless one like 1.234,5 shows grouped digits."""
+        doubtful = cells.filter(pc.match_substring(cells, "," if mark == "." else "."))
+        self._digits_are_grouped = bool(_matching(doubtful, "[.,].*[.,]").any())
+        if len(doubtful) and not self._digits_are_grouped:
             raise ValueError(
-                f"{self.source} has decimal commas, and also {doubtful[0].as_py()!r}. If that point groups thousands, "
-                "say so with --decimal ','. Otherwise use one decimal mark throughout."
+                f"{self.source} has {mark!r} as its decimal mark, and also {doubtful[0].as_py()!r}. If that groups "
+                f"thousands, say so with --decimal {mark!r}. Otherwise use one decimal mark throughout."
             )
 
     def _settle_decimal(self, cells: pa.Array) -> None:

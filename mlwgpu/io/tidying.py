@@ -13,7 +13,7 @@ from mlwgpu.io.matrix import Matrix
 from mlwgpu.io.numbers import is_dressed_number, not_a_number
 
 _SUMMARY_ROWS = ("total", "totals", "grand total", "sum", "mean", "average")
-_NO_NAME = ("", "NA", "nan", "---", "?")
+_NO_GENE = ("", "NA", "nan", "---", "?")
 
 
 @dataclass
@@ -73,11 +73,15 @@ class _Tidier:
     def drop_what_is_not_data(self) -> None:
         if self.transposed:
             described = np.array([names.squash(name) in names.ANNOTATION_HEADINGS for name in self.columns.names], bool)
+            if len(described) and names.squash(self.columns.names[0]) in names.INDEX_HEADINGS:
+                described[0] = True  # pandas' row numbers, beside the genes' names
             self.log.drop("column", self.source, "describes the features", self.columns.names[described])
             self.columns.kept &= ~described
         written = np.isin(np.arange(len(self.features.names)), list(self.features.written))
         self.drop(self.features, written, "holds ids or labels, so it is not a feature")
-        self.drop(self.features, pd.Index(self.features.names).isin(_NO_NAME), "has no name")
+        self.drop(
+            self.features, pd.Index(self.features.names).isin(_NO_GENE if self.transposed else [""]), "has no name"
+        )
 
     def drop_text(self) -> None:
         """Text features and the columns that describe features go. Text among numbers is an error."""
@@ -140,12 +144,12 @@ class _Tidier:
 
     def drop_repeated_samples(self) -> None:
         first_at: dict[object, int] = {}
-        repeated = np.zeros_like(self.samples.kept)
-        for at in np.flatnonzero(self.samples.kept):
+        repeated, used = np.zeros_like(self.samples.kept), self.features.kept
+        for at in np.flatnonzero(self.samples.kept).tolist():
             name = self.samples.names[at]
             first = first_at.setdefault(parse_barcode(name) or name, at)
             repeated[at] = first != at
-            if repeated[at] and not np.array_equal(*self.values[[first, at]][:, self.features.kept], equal_nan=True):
+            if repeated[at] and not np.array_equal(self.values[first, used], self.values[at, used], equal_nan=True):
                 raise ValueError(
                     f"{self.source} has the sample {name!r} more than once, with different values. Remove or rename "
                     "one. If these names are not samples, use --samples-in or --id-column."

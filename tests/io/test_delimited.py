@@ -55,6 +55,8 @@ SAME_TABLE = {
     "R's write.csv": '"","g1","g2","g3"\n"s1",1.5,-0.25,1200\n"s2",2.25,NA,35\n"s3",1e-05,4.5,0\n',
     "pandas' row numbers": ",id,g1,g2,g3\n" + "".join(f"{at},{row}\n" for at, row in enumerate(BODY.split())),
     "ids last": "g1,g2,g3,Sample ID\n1.5,-0.25,1200,s1\n2.25,,35,s2\n1e-05,4.5,0,s3\n",
+    "a column of dates": "id;seen;g1;g2;g3\n"
+    + BODY.replace(",", ";").replace("s1", "s1;01.02.2020").replace("s2", "s2;").replace("s3", "s3;3.4.21"),
     "signs": CLEAN.replace("-0.25", "−.25").replace("1.5", "+1.5"),
     "a spreadsheet's error": CLEAN.replace(",,", ",#DIV/0!,"),
     "a log of zero": CLEAN.replace(",,", ",-Inf,"),
@@ -62,6 +64,7 @@ SAME_TABLE = {
     "genes in rows": "gene,s1,s2,s3\ng1,1.5,2.25,1e-05\ng2,-0.25,,4.5\ng3,1200,35,0\n",
     "described genes": "Hugo_Symbol,Entrez_Gene_Id,s1,s2,s3\ng1,1,1.5,2.25,1e-05\n,9,1,1,1\ng2,2,-0.25,,4.5\n"
     "g3,3,1200,35,0\n",
+    "numbered genes": ",gene,s1,s2,s3\n0,g1,1.5,2.25,1e-05\n1,g2,-0.25,,4.5\n2,g3,1200,35,0\n",
     "a row of labels": "gene,s1,s2,s3\nkind,a,b,a\ng1,1.5,2.25,1e-05\ng2,-0.25,,4.5\ng3,1200,35,0\n",
 }
 
@@ -88,6 +91,7 @@ FAULTS = {
     CLEAN.replace(",g3", ""): "header .* has 3 names",
     CLEAN.replace("1.5", '"1,5"'): "another decimal mark",
     SEMICOLONS.replace("1200", "1.200"): "'1.200'.* --decimal",
+    "id;a;b\ns1;1,234;0.5\n": "'1,234'.* --decimal",
     'id,a\ns1,"1,200"\ns2,35\n': "'1,200' could be a decimal mark",
     "id,a,b\ns1,1,12%\ns2,2,15%\n": "'12%'",
     "id,a\ns1,x\ns2,y\n": "no column of numbers",
