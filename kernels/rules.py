@@ -34,7 +34,7 @@ FEW_CLASSES = 4  # with more, a node numbers the classes that it holds, and sums
 
 def mix(key: int, value: int) -> int:
     """A counter-based random number of 62 bits."""
-    z = uint64(key) + (uint64(value) + uint64(1)) * uint64(0x2545F4914F6CDD1D)
+    z = uint64(int64(key)) + uint64(int64(value) + 1) * uint64(0x2545F4914F6CDD1D)
     z = (z ^ (z >> uint64(30))) * uint64(0x3F58476D1CE4E5B9)
     z = (z ^ (z >> uint64(27))) * uint64(0x14D049BB133111EB)
     return int64((z ^ (z >> uint64(31))) >> uint64(2))

@@ -20,7 +20,6 @@ from mlwgpu.kernels.layout import (
     Part,
     Rule,
     int64,
-
     leaf_word,
     row_label,
     row_weight,
@@ -75,9 +74,7 @@ def is_mixed(data: Data, rule: Rule, rows: Array) -> bool:
 
 
 @step
-def partition(
-    rule: Rule, work: Workspace, rows: Array, moved: Array, chosen: tuple[int, int, int]
-) -> tuple[int, int]:
+def partition(rule: Rule, work: Workspace, rows: Array, moved: Array, chosen: tuple[int, int, int]) -> tuple[int, int]:
     """Moves the rows by `work.codes`, left ones to the front. Returns the split's word and how many went left."""
     _, flip, cut = chosen
     left, right = int64(0), len(rows) - 1

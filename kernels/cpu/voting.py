@@ -64,7 +64,9 @@ def add_leaves(ballot: Ballot, nodes: Array, values: Array, walk: Walk, count: i
             votes[uint64(place * n_outputs + index)] += ONE
         else:
             for output in range(n_outputs):
-                votes[uint64(place * n_outputs + output)] += values[uint64((index - ballot.n_pure) * n_outputs + output)]
+                votes[uint64(place * n_outputs + output)] += values[
+                    uint64((index - ballot.n_pure) * n_outputs + output)
+                ]
 
 
 @bare_kernel
@@ -76,7 +78,10 @@ def vote_span(ballot: Ballot, part: Part, jury: Jury, walk: Walk, span: tuple[in
         for tree in range(len(part.node_starts) - 1):
             if tree == 0 or len(jury.keys) > 0:
                 count = choose_voters(ballot, jury, tree, first, last, walk.voters)
-            nodes, values = part.nodes[part.node_starts[tree] :], part.values[part.value_starts[tree] * ballot.n_outputs :]
+            nodes, values = (
+                part.nodes[part.node_starts[tree] :],
+                part.values[part.value_starts[tree] * ballot.n_outputs :],
+            )
             walk_down(ballot.codes[first * ballot.width :], nodes, walk, count)
             add_leaves(ballot, nodes, values, walk, count, votes[first * n_windows * ballot.n_outputs :])
 

@@ -77,7 +77,9 @@ def _split_nodes(job: Job, nursery: Nursery, level: int) -> None:
     warps = _team_warps(level, most_nodes, trial_bytes)
     blocks = min(most_nodes, blocks_for(TUNE["waves"] * resident_warps(), warps))
     if trial_bytes + class_bytes <= SHARED_BYTES:
-        room = min(warps * TUNE["warp_bytes"], SHARED_BYTES - class_bytes, trial_bytes * (rule.n_tries << rule.two_ways))
+        room = min(
+            warps * TUNE["warp_bytes"], SHARED_BYTES - class_bytes, trial_bytes * (rule.n_tries << rule.two_ways)
+        )
         name, sum_bytes, spill = "nodes.split_nodes", max(room, trial_bytes), cupy.empty(0, sums)
         class_bytes += sum_bytes
     else:

@@ -55,13 +55,13 @@ def blocks_for(count: int, each: int) -> int:
 
 
 @cache
-def _count_multiprocessors(device_id: int) -> int:
-    return cupy.cuda.Device(device_id).attributes["MultiProcessorCount"]
+def _count_warps(device_id: int) -> int:
+    return 32 * cupy.cuda.Device(device_id).attributes["MultiProcessorCount"]
 
 
 def resident_warps() -> int:
     """How many warps of 64 registers a thread the card holds at once."""
-    return 32 * _count_multiprocessors(cupy.cuda.runtime.getDevice())
+    return _count_warps(cupy.cuda.runtime.getDevice())
 
 
 def cache_file(kernel: Kernel, forms: tuple[Form, ...], capability: str) -> Path:

@@ -81,7 +81,9 @@ class Bins(Saveable):
         out = device.xp.empty(block.shape, np.uint8) if out is None else out
         edges = self.edges = device.put(self.edges)
         flags = device.xp.zeros(2, np.uint8)
-        device.kernels.encode(block.reshape(-1, n_channels), edges, out.reshape(-1, n_channels), flags, runtime.n_threads)
+        device.kernels.encode(
+            block.reshape(-1, n_channels), edges, out.reshape(-1, n_channels), flags, runtime.n_threads
+        )
         flags = to_host(flags)
         if flags[SAW_INFINITE]:
             column = int(device.xp.isinf(block).any(axis=0).argmax())

@@ -27,7 +27,9 @@ def count_or_share(name: str, value: Any, least: int, total: int) -> float:
     if is_whole(value):
         return whole(name, value, least)
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) <= 1:
-        raise ValueError(f"{name} must be a whole number of at least {least}, or a fraction in (0, 1]; it is {value!r}.")
+        raise ValueError(
+            f"{name} must be a whole number of at least {least}, or a fraction in (0, 1]; it is {value!r}."
+        )
     return float(value) * total
 
 

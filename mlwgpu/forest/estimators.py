@@ -66,7 +66,9 @@ class Forest(Estimator):
     def _plan(self, old: Trees | None) -> Plan:
         for name in LACKING:
             if np.ndim(getattr(self, name)) or getattr(self, name) != getattr(Forest, name):
-                raise ValueError(f"{name} is not supported. Limit the trees with max_depth or min_samples_leaf instead.")
+                raise ValueError(
+                    f"{name} is not supported. Limit the trees with max_depth or min_samples_leaf instead."
+                )
         n_old = len(old) if old else 0
         n_new = whole("n_estimators" + (", with warm_start," if old else ""), self.n_estimators, max(1, n_old)) - n_old
         sizes = (self.max_depth, self.min_samples_split, self.min_samples_leaf)
@@ -80,7 +82,9 @@ class Forest(Estimator):
             if self.oob_score or self.max_samples is not None:
                 raise ValueError("oob_score and max_samples are only available with bootstrap=True.")
             return None
-        n_drawn = n_samples if self.max_samples is None else count_or_share("max_samples", self.max_samples, 1, n_samples)
+        n_drawn = (
+            n_samples if self.max_samples is None else count_or_share("max_samples", self.max_samples, 1, n_samples)
+        )
         if n_drawn > FOLD_RATE * n_samples:
             raise ValueError(f"max_samples is {self.max_samples}, but the most is twice the {n_samples} samples of X.")
         return max(n_drawn, 1) / n_samples
@@ -135,7 +139,9 @@ class Forest(Estimator):
 
     def _check_state(self) -> None:
         if self.__sklearn_is_fitted__():
-            ensure(len(self.bins_.edges) == self.trees_.reach == self.n_features_in_, "the trees do not match the columns")
+            ensure(
+                len(self.bins_.edges) == self.trees_.reach == self.n_features_in_, "the trees do not match the columns"
+            )
 
 
 def _join(old: Trees, new: Trees) -> Trees:
@@ -181,7 +187,9 @@ class ForestRegressor(Regressor, Forest):
     def _read_outcome(self, y: Any, n_samples: int, sample_weight: Any, groups: Any, warm: bool) -> Outcome:
         outcome = read_targets(y, n_samples, sample_weight, groups)
         if warm and outcome.n_outputs != self.n_outputs_:
-            raise ValueError(f"Under warm_start, y must keep its {self.n_outputs_} target(s); it has {outcome.n_outputs}.")
+            raise ValueError(
+                f"Under warm_start, y must keep its {self.n_outputs_} target(s); it has {outcome.n_outputs}."
+            )
         self.centre_: Array = self.centre_ if warm else outcome.centre
         return replace(outcome, centre=self.centre_)
 
@@ -196,7 +204,10 @@ class ForestRegressor(Regressor, Forest):
     def _check_state(self) -> None:
         super()._check_state()
         if self.__sklearn_is_fitted__():
-            ensure(self.centre_.shape == (self.trees_.n_outputs - self.trees_.n_pure,), "the targets do not match the trees")
+            ensure(
+                self.centre_.shape == (self.trees_.n_outputs - self.trees_.n_pure,),
+                "the targets do not match the trees",
+            )
 
 
 class RandomForestClassifier(ForestClassifier):

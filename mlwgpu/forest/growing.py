@@ -47,7 +47,9 @@ def _batch_size(job: Job, n_left: int, runtime: Runtime) -> tuple[int, int]:
 def _make_way(runtime: Runtime) -> None:
     """Sends the oldest finished trees to the host, until the rest take no more than their share of the GPU."""
     forests = [trees for trees in (forest() for forest in runtime.forests) if trees is not None]
-    places = [(trees.parts, nth) for trees in forests for nth, part in enumerate(trees.parts) if device_of(part.nodes) is CUDA]
+    places = [
+        (trees.parts, nth) for trees in forests for nth, part in enumerate(trees.parts) if device_of(part.nodes) is CUDA
+    ]
     excess = sum(part_bytes(parts[nth]) for parts, nth in places) - RESIDENT_SHARE * runtime.budget
     for parts, nth in places:
         if excess > 0:
@@ -63,7 +65,9 @@ def _grow_here(order: Order, runtime: Runtime) -> Trees:
         if runtime.device is CUDA:
             _make_way(runtime)
         elif done:
-            runtime.need(trees.nbytes / done * (order.n_trees - done), f"{order.n_trees - done} more trees", SMALLER_TREES)
+            runtime.need(
+                trees.nbytes / done * (order.n_trees - done), f"{order.n_trees - done} more trees", SMALLER_TREES
+            )
         size, n_threads = _batch_size(job, min(most, order.n_trees - done), runtime)
         try:
             part = runtime.device.kernels.grow(job, order.first_tree + done, size, n_threads, runtime.advance)
@@ -104,7 +108,9 @@ def _grow_on_cluster(orders: Sequence[Order], runtime: Runtime) -> None:
     moved: dict[int, Array] = {}
     sent = [(_map_arrays(order.job, to_host, moved), order.trees.reach) for order in orders]
     grown = {}
-    for task, parts in run_tasks(_grow_on_worker, (sent, runtime.worker_device, runtime.memory_limit), tasks, runtime.client):
+    for task, parts in run_tasks(
+        _grow_on_worker, (sent, runtime.worker_device, runtime.memory_limit), tasks, runtime.client
+    ):
         grown[task] = parts
         runtime.advance(task[2])
     for task in tasks:

@@ -65,7 +65,9 @@ class Outcome:
 
 def _one_for_each(name: str, values: Array, n_samples: int) -> Array:
     if values.shape[:1] != (n_samples,):
-        raise ValueError(f"X and {name} have inconsistent numbers of samples: X has {n_samples}, {name} has shape {values.shape}.")
+        raise ValueError(
+            f"X and {name} have inconsistent numbers of samples: X has {n_samples}, {name} has shape {values.shape}."
+        )
     return values
 
 
@@ -133,7 +135,9 @@ def read_classes(y: Any, n_samples: int, sample_weight: Any, groups: Any, class_
     if len(classes) == 1:
         raise ValueError(f"y has only one class, {classes.tolist()[0]!r}. A classifier needs at least two.")
     if len(classes) > MAX_CLASSES:
-        raise ValueError(f"y has {len(classes):,} classes, and the limit is {MAX_CLASSES:,}. Is it a regression target?")
+        raise ValueError(
+            f"y has {len(classes):,} classes, and the limit is {MAX_CLASSES:,}. Is it a regression target?"
+        )
     weights = _read_weights(sample_weight, n_samples)
     if class_weight is not None:
         weights = _weigh_classes(class_weight, classes, to_host(labels), weights)

@@ -94,7 +94,9 @@ def _check_size(shape: tuple[int, ...], least_rows: int) -> None:
     if width == 0:
         raise ValueError(f"X has no columns: 0 feature(s) (shape={shape}) while a minimum of 1 is required.")
     if n_rows > MAX_ROWS or width > MAX_COLUMNS:
-        raise ValueError(f"X has shape {shape}. The limits are {MAX_ROWS:,} samples and {MAX_COLUMNS:,} values in each.")
+        raise ValueError(
+            f"X has shape {shape}. The limits are {MAX_ROWS:,} samples and {MAX_COLUMNS:,} values in each."
+        )
 
 
 def read_samples(estimator: Any, X: Any, *, fitting: bool, most_axes: int = 2) -> Table:

@@ -115,7 +115,9 @@ class Training:
     def job(self, plan: Plan) -> Job:
         outcome, data = self.outcome, self.data
         n_rows, regression = len(outcome) * self.windows_drawn, outcome.labels is None
-        rule = plan.settings.rule(self.windows, n_rows, outcome.n_outputs, regression=regression, may_miss=self.codes.may_miss)
+        rule = plan.settings.rule(
+            self.windows, n_rows, outcome.n_outputs, regression=regression, may_miss=self.codes.may_miss
+        )
         if rule.criterion == ENTROPY:
             data = data._replace(logs=self._put(fixed_point.log_table(), np.int64))
         weighted = data.weight_bits > MAX_DRAWS.bit_length()

@@ -76,7 +76,9 @@ class Trees(Saveable):
         first_tree = 0
         for nth, stored in enumerate(self.parts):
             part = move_part(stored, runtime.device)
-            if part is not stored and (runtime.device is CPU or runtime.room() - part_bytes(part) > runtime.budget // 2):
+            if part is not stored and (
+                runtime.device is CPU or runtime.room() - part_bytes(part) > runtime.budget // 2
+            ):
                 self.parts[nth] = Part(*map(runtime.hold, part))
             yield first_tree, part
             first_tree += len(part.node_starts) - 1
@@ -149,9 +151,14 @@ class Trees(Saveable):
         ensure(0 < self.weight_unit < np.inf and 0 < self.target_unit < np.inf, "the trees have wrong units")
         kinds = (np.int64, np.int64, np.uint16 if self.n_pure else np.int64, np.int64)
         for array, kind in zip(part, kinds, strict=True):
-            ensure(array.dtype == kind and array.ndim == 1 and array.flags.c_contiguous, "a tree's array has a wrong type")
+            ensure(
+                array.dtype == kind and array.ndim == 1 and array.flags.c_contiguous, "a tree's array has a wrong type"
+            )
         ensure(len(part.node_starts) == len(part.value_starts) > 1, "there are no trees")
-        for starts, total in (part.node_starts, len(part.nodes)), (part.value_starts, len(part.values) / self.n_outputs):
+        for starts, total in (
+            (part.node_starts, len(part.nodes)),
+            (part.value_starts, len(part.values) / self.n_outputs),
+        ):
             ensure(starts[0] == 0 and starts[-1] == total and (starts[1:] >= starts[:-1]).all(), "trees overlap")
         ensure(np.diff(part.node_starts).min() > 0, "a tree is empty")
         ensure(trees_are_sound(part, self.reach, self.n_pure), "a tree's node points outside it")

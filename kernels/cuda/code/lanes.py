@@ -1,4 +1,4 @@
-"""Finishing subtrees of at most 32 rows in registers. A warp holds several, and refills its lanes as leaves free them."""
+"""Finishing subtrees of at most 32 rows in registers. A warp holds several, and refills lanes as leaves free them."""
 
 from typing import NamedTuple
 

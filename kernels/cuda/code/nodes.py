@@ -41,7 +41,7 @@ from mlwgpu.kernels.rules import first_output, may_split, rows_differ, settle_sp
 
 @step
 def is_mixed(job: Job, team: Team, node: Node) -> bool:
-    for first in range(0, node.size, team.size):  # noqa: SIM110 - Numba has no generator expressions
+    for first in range(0, node.size, team.size):
         if team_any(rows_differ(job.data, job.rule, row_at(node, first + team.me), row_at(node, int64(0)))):
             return True
     return False

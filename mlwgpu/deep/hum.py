@@ -1,0 +1,108 @@
+"""The hypervolume under the ROC manifold, in the assignment form of Li and Fine (2008)."""
+
+import math
+from itertools import permutations
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.utils.validation import check_array
+
+from mlwgpu.device import CUDA, Array, device_of, resolve_device, to_host
+from mlwgpu.forest.checks import whole
+from mlwgpu.forest.outcome import read_classes
+from mlwgpu.forest.runtime import Runtime, count_threads
+from mlwgpu.kernels.weight_rules import DISTANCE_ONE, MAX_HUM_CLASSES, Tuples
+from mlwgpu.profiling import stage
+
+MAX_EXACT_SUMS = 10**8
+RANDOM_TUPLES = 100_000
+
+
+class Hum(NamedTuple):
+    value: float
+    method: str  # "exact", "monte_carlo" or "pairwise_auc"
+    standard_error: float = 0.0
+
+
+def _pairwise_auc(vectors: Array, sizes: Array) -> float:
+    """Hand and Till's (2001) mean over ordered pairs of the classes present, from integer counts."""
+    device = device_of(vectors)
+    xp, present, total = device.xp, np.flatnonzero(sizes), 0.0
+    ends = np.cumsum(sizes)
+    for label in present:
+        scores = xp.ascontiguousarray(vectors[:, label])
+        own = xp.sort(scores[ends[label] - sizes[label] : ends[label]])
+        half_wins = 2 * len(own) - xp.searchsorted(own, scores, "left") - xp.searchsorted(own, scores, "right")
+        against = np.diff(to_host(half_wins.cumsum()[device.put(ends[present] - 1)]), prepend=0)
+        total += (against / (2 * len(own) * sizes[present]))[present != label].sum()
+    return total / (len(present) * (len(present) - 1))
+
+
+def _corner_distances(vectors: Array, present: Array) -> Array:
+    """Added column by column, so that both devices round alike."""
+    xp, corners = device_of(vectors).xp, device_of(vectors).put(np.eye(vectors.shape[1])[:, present])
+    squares = xp.zeros((len(vectors), len(present)))
+    for column, corner in enumerate(corners):
+        squares += xp.square(vectors[:, column, None] - corner)
+    return xp.rint(xp.sqrt(squares) * DISTANCE_ONE).astype(np.int64).reshape(-1)
+
+
+class HumScorer:
+    """Scores any number of predictions of the same samples, on the same tuples."""
+
+    def __init__(self, labels: Array, n_classes: int, seed: int, runtime: Runtime, counted: Any = slice(None)) -> None:
+        samples = np.arange(len(labels))[counted]
+        labels = to_host(labels)[counted].astype(np.int16)
+        self.by_class = runtime.device.put(samples[np.argsort(labels, kind="stable")])
+        self.sizes, self.seed, self.runtime = np.bincount(labels, minlength=n_classes), seed, runtime
+
+    def __call__(self, vectors: Array) -> Hum:
+        device, present = self.runtime.device, np.flatnonzero(self.sizes)
+        if len(present) < 2:
+            raise ValueError("Only one class has samples whose weight is above zero. At least two must.")
+        with stage("HUM"):
+            vectors = device.put(vectors, np.float64)[self.by_class]
+            if len(present) > MAX_HUM_CLASSES:
+                return Hum(_pairwise_auc(vectors, self.sizes), "pairwise_auc")
+            orders, n_tuples = (
+                np.array(list(permutations(range(len(present))))),
+                math.prod(self.sizes[present].tolist()),
+            )
+            exact = n_tuples * len(orders) <= MAX_EXACT_SUMS
+            if not exact and len(self.sizes) == 2:  # HUM is then the AUC, which sorting gives exactly
+                return Hum(_pairwise_auc(vectors, self.sizes), "exact")
+            tuples = Tuples(
+                distances=_corner_distances(vectors, present),
+                class_starts=device.put(np.cumsum([0, *self.sizes[present]])),
+                orders=device.put(orders.ravel()),
+                count=n_tuples if exact else RANDOM_TUPLES,
+                seed=-1 if exact else self.seed,
+            )
+            wins = device.kernels.hum_wins(tuples, len(orders), self.runtime.n_threads)[1:] / tuples.count
+        credits = 1 / np.arange(1, len(orders) + 1)
+        value = math.fsum(wins * credits)
+        if exact:
+            return Hum(value, "exact")
+        return Hum(value, "monte_carlo", math.sqrt(max(math.fsum(wins * credits**2) - value**2, 0) / tuples.count))
+
+
+def hum_score(
+    y: Any, proba: Any, *, random_state: int = 0, device: str = "auto", n_jobs: int | None = None, details: bool = False
+) -> Any:
+    """The share of tuples, one sample from each class, that their probability vectors assign rightly.
+
+    `proba` has a column for each class of `y`, in sorted order. Perfect is 1 and chance 1/C!. With more than 6 classes
+    it is the mean pairwise AUC instead (chance 0.5). With `details`, the result is (value, method, standard_error).
+    """
+    if device_of(proba) is not CUDA:
+        proba = check_array(proba, dtype=np.float64, input_name="proba")
+    outcome = read_classes(y, len(proba), None, None, None)
+    if proba.shape[1:] != (outcome.n_outputs,):
+        raise ValueError(
+            f"proba has shape {proba.shape}, but needs a column for each of y's {outcome.n_outputs} classes."
+        )
+    if not -1e-6 <= float(proba.min()) <= float(proba.max()) <= 1 + 1e-6:
+        raise ValueError(f"proba must hold probabilities, but runs from {proba.min()} to {proba.max()}.")
+    runtime = Runtime(resolve_device(device), count_threads(n_jobs))
+    hum = HumScorer(outcome.labels, outcome.n_outputs, whole("random_state", random_state, 0), runtime)(proba)
+    return hum if details else hum.value
