@@ -1,5 +1,6 @@
 """`mlwgpu survival`."""
 
+import re
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -33,7 +34,7 @@ def survival(
     genes: Annotated[str, Option(metavar="FILE", help="Expression of all patients, or a GDC folder.")],
     time: Annotated[
         list[str],
-        Option(metavar="COLUMN", help="Follow-up time. Give it twice for TCGA's days to death and to last follow-up."),
+        Option(metavar="COLUMNS", help="Follow-up time, or two columns: days_to_death,days_to_last_followup."),
     ],
     event: Annotated[str, Option(metavar="COLUMN", help="The event: 1/0, Dead/Alive, 1:DECEASED and the like.")],
     horizon: Annotated[float, Option(metavar="TIME", help="The time of the AUC, in the unit of --time.")],
@@ -44,7 +45,7 @@ def survival(
     ] = None,
     clinical: Annotated[
         list[str] | None,
-        Option(metavar="COLUMN", help="A column for a clinical Cox model to compare with. Repeatable."),
+        Option(metavar="COLUMNS", help="Columns, as in age,grade, for a Cox model to compare with."),
     ] = None,
     pathways: Annotated[str | None, Option(metavar="FILE", help="Gene sets (GMT) for enrichment.")] = None,
     split: Annotated[
@@ -114,16 +115,21 @@ def survival(
     _print(study, out)
 
 
+def _names(entries: list[str]) -> list[str]:
+    """`a,b` names two columns, and `Survival, months` one."""
+    return [name for entry in entries for name in re.split(",(?! )", entry) if name]
+
+
 def _read(given: dict[str, Any]) -> "Inputs":
     from mlwgpu.cli.study_inputs import print_dropped, read_options
     from mlwgpu.profiling import stage
     from mlwgpu.survival.inputs import Columns, read_inputs
 
     columns = Columns(
-        time=given["time"],
+        time=_names(given["time"]),
         event=given["event"],
         event_values=given["event_value"] or (),
-        clinical=given["clinical"] or (),
+        clinical=_names(given["clinical"] or []),
         split=given["split"],
         patient=given["patient_column"],
     )

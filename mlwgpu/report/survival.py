@@ -31,8 +31,12 @@ def with_interval(estimate: Estimate) -> str:
     return f"{estimate.value:.3f} ({estimate.low:.3f} to {estimate.high:.3f})"
 
 
+def _verdict(gain: Estimate, higher: str, lower: str, unclear: str) -> str:
+    return higher if gain.low > 0 else lower if gain.high < 0 else unclear
+
+
 def _versus(gain: Estimate) -> str:
-    return "better than" if gain.low > 0 else "worse than" if gain.high < 0 else "not clearly different from"
+    return _verdict(gain, "better than", "worse than", "not clearly different from")
 
 
 def _images_verdict(study: SurvivalStudy) -> str:
@@ -42,9 +46,10 @@ def _images_verdict(study: SurvivalStudy) -> str:
         return "The images added nothing: no image index came through the screens."
     if not study.model.weights_[images].any():
         return "The images added nothing: their indices got no weight."
-    rival = WITHOUT_IMAGES if WITHOUT_IMAGES in scores.gain else COX
-    what = "without them" if rival == WITHOUT_IMAGES else "a Cox model of the genes"
-    return f"With the images it is {_versus(scores.gain[rival])} {what} ({scores.c_index[rival].value:.3f})."
+    if WITHOUT_IMAGES not in scores.gain:
+        return "The image indices got all the weight."
+    effect = _verdict(scores.gain[WITHOUT_IMAGES], "raised", "lowered", "did not clearly change")
+    return f"The images {effect} it, from {scores.c_index[WITHOUT_IMAGES].value:.3f}."
 
 
 def answer(study: SurvivalStudy) -> str:
@@ -53,16 +58,21 @@ def answer(study: SurvivalStudy) -> str:
     first = f"The model has a C-index of {with_interval(whole)} on {len(study.predictions):,} validation patients"
     sentences = [first + ("." if whole.low > 0.5 else ", which is not clearly better than chance.")]
     sentences.append(_images_verdict(study))
-    if CLINICAL in scores.gain:
-        clinical = f"the clinical columns alone ({scores.c_index[CLINICAL].value:.3f})"
-        sentences.append(f"The model is {_versus(scores.gain[CLINICAL])} {clinical}.")
+    comparisons = [
+        f"{_versus(scores.gain[name])} {rival} ({scores.c_index[name].value:.3f})"
+        for name, rival in ((COX, "the genes' Cox model alone"), (CLINICAL, "the clinical columns"))
+        if name in scores.gain and scores.gain[name].low < scores.gain[name].high  # not one and the same ranking
+    ]
+    if comparisons:
+        sentences.append(f"The model is {', and '.join(comparisons)}.")
     return " ".join(sentences)
 
 
 def survival_page(study: SurvivalStudy, log: ReadLog, settings: Mapping[str, Any], versions: Mapping[str, str]) -> Page:
     scores = study.validation
     cards = {"C-index": scores.c_index[WHOLE], f"AUC at {study.horizon:g}": scores.auc[WHOLE]}
-    cards |= {f"C-index, {title(name)}": scores.c_index[name] for name in (COX, CLINICAL) if name in scores.c_index}
+    rivals = {COX: "C-index of Cox on genes", CLINICAL: "C-index of clinical Cox"}
+    cards |= {heading: scores.c_index[name] for name, heading in rivals.items() if name in scores.c_index}
     page = Page("Radiogenomic survival study", answer(study), cards, doubtful=not scores.c_index[WHOLE].low > 0.5)
     _scores(page.section("Validation"), study)
     _curves(page.section("Risk groups"), study, " or ".join(settings["time"]))
@@ -99,7 +109,7 @@ def _scores(section: Section, study: SurvivalStudy) -> None:
 def _curves(section: Section, study: SurvivalStudy, time_name: str) -> None:
     scores = study.validation
     section.text("High risk means above the median of the training patients' out-of-fold risks.")
-    caption = "Kaplan-Meier curves of the validation patients, with 95% bands. Ticks mark censoring; dots, the horizon."
+    caption = "Kaplan-Meier curves of the validation patients, with 95% bands. Ticks mark censoring."
     with section.figure(caption, (7.5, 4.6)) as figure:
         plots.draw_survival(figure, scores.groups, study.horizon, time_name)
     section.facts(
@@ -127,7 +137,7 @@ def _images(section: Section, study: SurvivalStudy) -> None:
     section.text(
         "The features that passed the log-rank test. The screen uses uncorrected p-values; the adjusted ones "
         f"(Benjamini-Hochberg) allow for all the features tested, and the lowest is "
-        f"{format_value(table['adjusted_p'].min())}."
+        f"{format_value(table['adjusted_p'].min())}. A low PH test p means that hazards are not proportional."
     )
     if len(modelled := table.dropna(subset="hazard_ratio").head(_MOST_DRAWN_FEATURES)):
         caption = "One Cox model of the features left by pruning, with 95% intervals. Those in bold were kept."
@@ -139,8 +149,8 @@ def _images(section: Section, study: SurvivalStudy) -> None:
         "Adjusted p": table["adjusted_p"],
         "Hazard ratio": [Estimate(*row) for row in table[["hazard_ratio", "low", "high"]].to_numpy()],
         "Cox p": table["cox_p"],
-        "Proportional hazards p": table["proportional_p"],
-        "Result": np.select([table["selected"], table["distinct"]], ["kept", "dropped by Cox"], "correlated"),
+        "PH test p": table["proportional_p"],
+        "Result": np.select([table["selected"], table["distinct"]], ["kept", "dropped"], "correlated"),
     }
     section.table(pd.DataFrame(shown), highlight=set(np.flatnonzero(table["selected"])))
 
@@ -170,7 +180,7 @@ def _pathways(section: Section, study: SurvivalStudy) -> None:
         "all genes of the network. Rows with an adjusted p below 0.05 stand out. enrichment.csv has every set."
     )
     best = study.enrichment.groupby("pool", sort=False).head(_SETS_A_POOL)
-    headings = {"pool": "Genes of", "set": "Set", "overlap": "Overlap", "size": "Set's genes in the network"}
+    headings = {"pool": "Genes of", "set": "Set", "overlap": "Overlap", "size": "Set size"}
     headings |= {"fold": "Fold", "p": "p", "adjusted_p": "Adjusted p"}
     section.table(
         best[list(headings)].rename(columns=headings), highlight=set(np.flatnonzero(best["adjusted_p"] < 0.05))

@@ -53,7 +53,7 @@ class GeneFilter(AcceptsMissing, SelectorMixin, BaseEstimator, Saveable):
         candidates = np.flatnonzero(self.expressed_)
         by_variance = candidates[np.argsort(-np.nanvar(values[:, candidates], axis=0), kind="stable")]
         self.support_ = np.zeros_like(self.expressed_)
-        self.support_[by_variance[: max(1, round(self.top_variance * len(candidates)))]] = True
+        self.support_[by_variance[: max(2, round(self.top_variance * len(candidates)))]] = True
         return self
 
     def _get_support_mask(self) -> np.ndarray:

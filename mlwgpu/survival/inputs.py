@@ -55,6 +55,20 @@ def _outcomes(cohort: Cohort, columns: Columns, options: ReadOptions) -> tuple[n
     return parse_times(times, events), events
 
 
+def _known_outcomes(times: np.ndarray, events: np.ndarray, columns: Columns) -> np.ndarray:
+    """Who has both. One of TCGA's two time columns alone would quietly keep only the dead, or only the living."""
+    timed = ~np.isnan(times)
+    for status, kind in ((0, "censored patients"), (1, "patients with an event")):
+        if (members := events == status).any() and timed[members].mean() < 0.5:
+            raise ValueError(
+                f"{(members & ~timed).sum()} of the {members.sum()} {kind} have no time in {examples(columns.time)}. "
+                "If the times are in two columns, name both: --time days_to_death,days_to_last_followup."
+            )
+    if np.isnan(events).all():
+        raise ValueError(f"{columns.event!r} is empty for every patient.")
+    return timed & ~np.isnan(events)
+
+
 def _one_sample_each(cohort: Cohort) -> Cohort:
     """A patient's second sample would count twice, or validate a model that the first one trained."""
     without_images = ~cohort.ids.isin(cohort.data["images"].index)
@@ -86,9 +100,7 @@ def read_inputs(
     cohort = cohort.subset(cohort.ids.isin(cohort.data["genes"].index), "has images but no expression")
     if cohort.data["images"].empty:
         raise ValueError(f"No patient is in both {images} and {genes}, and training needs patients with both.")
-    known = ~np.isnan(_outcomes(cohort, columns, options)).any(axis=0)
-    if not known.any():
-        raise ValueError(f"No patient has both a time ({examples(columns.time)}) and an event ({columns.event!r}).")
+    known = _known_outcomes(*_outcomes(cohort, columns, options), columns)
     cohort = _one_sample_each(cohort.subset(known, "its time or event is missing"))
     y = check_outcome(_outcomes(cohort, columns, options))
     clinical = pd.DataFrame({name: _typed(cohort.clinical[name], options) for name in columns.clinical})

@@ -32,6 +32,8 @@ from mlwgpu.survival.wgcna import WGCNA
 
 MIN_EVENTS = 5
 MIN_PATIENTS = 10
+MAX_SHARE_OUTSIDE = 0.5  # of new values beyond the training range; like data has 2 / (patients + 1)
+MIN_VALUES_TO_JUDGE = 500  # one extreme patient on a small panel is no evidence of another unit
 
 
 def check_training_size(y: np.ndarray) -> None:
@@ -167,7 +169,9 @@ class RadiogenomicSurvival(AcceptsMissing, BaseEstimator, Saveable):
         self.gene_filter_ = self._step(self.gene_filter, GeneFilter).fit(genes)
         scaler = Standardiser() if self.preset == "paper" else NormalScores()
         self.scaler_ = scaler.set_output(transform="default")
-        expression = self.scaler_.fit_transform(genes[:, self.gene_filter_.expressed_])
+        expressed = genes[:, self.gene_filter_.expressed_]
+        self.lowest_, self.highest_ = np.nanmin(expressed, axis=0), np.nanmax(expressed, axis=0)
+        expression = self.scaler_.fit_transform(expressed)
         variable = expression[:, self._variable]
         with stage("WGCNA"):
             self.wgcna_ = self._step(self.wgcna, WGCNA, device=self.device).fit(variable)
@@ -239,6 +243,12 @@ class RadiogenomicSurvival(AcceptsMissing, BaseEstimator, Saveable):
         if (blank := np.isnan(genes).all(axis=1)).any():
             names = X.index[blank] if isinstance(X, pd.DataFrame) else np.flatnonzero(blank)
             raise ValueError(f"A risk needs expression, but every gene is missing for {examples(names)}.")
+        outside = ((genes < self.lowest_) | (genes > self.highest_)).sum() / (~np.isnan(genes)).sum()
+        if outside > MAX_SHARE_OUTSIDE and genes.size >= MIN_VALUES_TO_JUDGE:
+            raise ValueError(
+                f"{outside:.0%} of the expression values lie outside their gene's range in training. Give expression "
+                "in the same unit and normalisation as the training patients'."
+            )
         return self.scaler_.transform(genes)
 
     def eigengenes(self, X: ArrayLike) -> np.ndarray:
@@ -301,6 +311,7 @@ class RadiogenomicSurvival(AcceptsMissing, BaseEstimator, Saveable):
             return
         check_shapes(self, (len(self.indices_),), "weights_", "low_", "span_")
         n_expressed = self.gene_filter_.expressed_.sum()
+        check_shapes(self, (n_expressed,), "lowest_", "highest_")
         sound = self.gene_filter_.n_features_in_ == self.n_features_in_ and self.scaler_.n_features_in_ == n_expressed
         sound = sound and all(isinstance(index, Index) and index.genes.max() < n_expressed for index in self.indices_)
         if not (sound and (self.span_ > 0).all() and (self.weights_ >= 0).all() and np.isclose(self.weights_.sum(), 1)):

@@ -14,18 +14,20 @@ MAX_GENES = 60_000
 BLOCK_ROWS = {"cpu": 256, "cuda": 2048}
 MIN_SHARED_SAMPLES = 3  # two points always correlate perfectly
 SMALLEST_ADJACENCY = 1e-15  # products of smaller ones are subnormal in float32, which is slow on CPUs
-BYTES_PER_PAIR = 12  # the float32 overlap, its float64 upper triangle, and the copy of that which SciPy clusters
+# The host holds the float32 overlap, its float64 upper triangle and SciPy's copy of that; a GPU, the adjacency.
+BYTES_PER_PAIR = {"cpu": 12, "cuda": 5}
 
 
-def check_network_fits(n_genes: int) -> None:
+def _check_network_fits(n_genes: int, device: Device) -> None:
     if n_genes > MAX_GENES:
         raise ValueError(f"WGCNA takes at most {MAX_GENES:,} genes, not {n_genes:,}. Keep the most variable ones.")
-    needed, free = BYTES_PER_PAIR * n_genes**2, CPU.free_bytes()
-    if needed > free:
-        raise ValueError(
-            f"A network of {n_genes:,} genes needs {needed / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB are free. "
-            "Keep the most variable genes."
-        )
+    for place in {CPU, device}:
+        needed, free = BYTES_PER_PAIR[place.name] * n_genes**2, place.free_bytes()
+        if needed > free:
+            raise ValueError(
+                f"A network of {n_genes:,} genes needs {needed / 1e9:.1f} GB of {place.name} memory, and "
+                f"{free / 1e9:.1f} GB are free. Keep the most variable genes."
+            )
 
 
 def standardize(X: Array) -> Array:
@@ -86,8 +88,9 @@ def _adjacency(X: Array, power: float) -> Array:
 
 def _checked(X: ArrayLike, device: str) -> Array:
     X = check_array(to_host(X), dtype=np.float64, ensure_all_finite="allow-nan", ensure_min_samples=MIN_SHARED_SAMPLES)
-    check_network_fits(np.shape(X)[1])
-    return resolve_device(device).put(X)
+    place = resolve_device(device)
+    _check_network_fits(np.shape(X)[1], place)
+    return place.put(X)
 
 
 def topological_overlap(X: ArrayLike, power: float = 5, device: str = "auto") -> np.ndarray:
