@@ -1,0 +1,1 @@
+"""Speed, memory and accuracy, beside other forests. Run `python -m benchmarks --help`."""

@@ -1,0 +1,1 @@
+"""Each suite is a module whose `cases(options)` lists what it measures."""
