@@ -125,6 +125,11 @@ def _complete_header(source: str, record: Record, below: list[Record], width: in
             f"{source} seems to have no header: line {record[0]} holds numbers ({examples(header)}). "
             "Add a row of column names."
         )
+    if wider_below and len(header) < width and not ragged:
+        raise ValueError(
+            f"The header of {source} has {len(header)} cells ({examples(header)}), but the rows below have {width}. "
+            "Name every column, and quote any cell that holds the separator, such as a number with a decimal comma."
+        )
     width = max(width, _used_width(record))
     return header[:width] + [""] * (width - len(header))
 
@@ -132,11 +137,10 @@ def _complete_header(source: str, record: Record, below: list[Record], width: in
 def _checked_short_header(source: str, header: list[str], below: list[Record]) -> list[str]:
     """R writes no name above its row names. But if the ids do have a name, it is some other that is missing."""
     row = _first_cells(below[0])
-    numbered_twice = all(map(str.isdigit, row[:2]))
-    if squash(header[0]) in HEADINGS - INDEX_HEADINGS and any(map(is_number, row[1:2])) and not numbered_twice:
+    if squash(header[0]) in HEADINGS - INDEX_HEADINGS and any(map(is_number, row[1:2])):
         raise ValueError(
             f"The header of {source} has {len(header)} names ({examples(header)}), but line {below[0][0]} has "
-            f"{len(header) + 1} cells. Give every column a name."
+            f"{len(header) + 1} cells. Name every column, and quote any cell that holds the separator."
         )
     return header
 

@@ -37,11 +37,10 @@ def read_matrix(grid: Grid, id_column: int | None, parser: NumberParser, is_labe
     width = len(grid.header)
     used = np.array([at for at in grid.used_columns or range(width) if at != id_column], np.intp)
     columns = [grid.header[at] for at in used]
-    matrix = Matrix("" if id_column is None else grid.header[id_column], None, columns, np.empty((0, 0)))
+    matrix = Matrix("" if id_column is None else grid.header[id_column], None, columns, np.empty((0, len(used))))
     matrix.samples_in, matrix.annotations = grid.samples_in, grid.annotations
     matrix.written_columns = {at: [] for at, name in enumerate(columns) if is_label(name)}
     rows: list[str] = []
-    blocks: list[np.ndarray] = []
     text_positions, texts, text_cells = [np.empty(0, np.intp)], [], 0
     for cells in _blocks(grid.body):
         starts = np.arange(0, len(cells), width)
@@ -58,9 +57,9 @@ def read_matrix(grid: Grid, id_column: int | None, parser: NumberParser, is_labe
         text_cells += len(text)
         limits.check_text_cells(grid.source, text_cells)
         limits.check_shape(grid.source, len(rows), len(used))
-        _append(blocks, values.reshape(len(starts), len(used)), len(rows), grid.source)
+        matrix.values = _append(matrix.values, values.reshape(len(starts), len(used)), len(rows), grid.source)
     matrix.rows = None if id_column is None else rows
-    matrix.values = _stack(blocks, len(rows), len(used))
+    matrix.values.resize((len(rows), len(used)), refcheck=False)
     matrix.text_at = np.array(np.divmod(np.concatenate(text_positions), max(len(used), 1)))
     matrix.texts = pa.chunked_array(texts, pa.large_string())
     return matrix
@@ -88,23 +87,14 @@ def _written(cells: pa.Array, positions: np.ndarray) -> list[str]:
     return [tidy(cell) for cell in cells.take(positions).to_pylist()]
 
 
-def _append(blocks: list[np.ndarray], block: np.ndarray, rows: int, source: str) -> None:
-    """Add a block, narrowing the earlier ones too when the table turns out to be large."""
-    dtype = limits.float_type(rows * block.shape[1])
-    blocks.append(block)
-    for at in range(len(blocks)) if blocks[0].dtype != dtype else [-1]:
-        try:
-            with np.errstate(over="raise"):
-                blocks[at] = blocks[at].astype(dtype, copy=False)
-        except FloatingPointError:
-            raise ValueError(f"{source} is read in single precision for its size, but has values past 3e38.") from None
-
-
-def _stack(blocks: list[np.ndarray], rows: int, columns: int) -> np.ndarray:
-    """Join the blocks, freeing each as it is copied."""
-    values = np.empty((rows, columns), limits.float_type(rows * columns))
-    while blocks:
-        block = blocks.pop()
-        rows -= len(block)
-        values[rows : rows + len(block)] = block
+def _append(values: np.ndarray, block: np.ndarray, end: int, source: str) -> np.ndarray:
+    """Put `block` in the rows before `end`. One array grows in place, since freed blocks would stay resident."""
+    try:
+        with np.errstate(over="raise"):
+            values = values.astype(limits.float_type(end * block.shape[1]), copy=False)
+            if end > len(values):
+                values.resize((end + end // 8, block.shape[1]), refcheck=False)
+            values[end - len(block) : end] = block
+    except FloatingPointError:
+        raise ValueError(f"{source} is read in single precision for its size, but has values past 3e38.") from None
     return values

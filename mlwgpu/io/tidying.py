@@ -12,7 +12,8 @@ from mlwgpu.io.log import ReadLog, examples
 from mlwgpu.io.matrix import Matrix
 from mlwgpu.io.numbers import is_dressed_number, not_a_number
 
-_SUMMARY_ROWS = ("total", "totals", "grand total", "sum", "mean", "average")
+_TOTALS = ("total", "totals", "grand total")
+_SUMMARIES = (*_TOTALS, "sum", "mean", "average")  # which could name a feature, but not a sample
 _NO_GENE = ("", "NA", "nan", "---", "?")
 
 
@@ -126,7 +127,8 @@ class _Tidier:
         for at in reversed(range(len(footer))):
             name, cells = self.rows.names[at], self.matrix.values[at, self.columns.kept]
             remark = " " in name and np.isnan(cells).all()
-            if not remark and (self.transposed or name.lower() not in _SUMMARY_ROWS):
+            total = name.lower() in (_TOTALS if self.transposed else _SUMMARIES) and name not in self.hints.features
+            if not (remark or total):
                 break
             footer[at] = True
         self.drop(self.rows, footer, "is a total or a remark below the table")

@@ -65,6 +65,7 @@ SAME_TABLE = {
     "described genes": "Hugo_Symbol,Entrez_Gene_Id,s1,s2,s3\ng1,1,1.5,2.25,1e-05\n,9,1,1,1\ng2,2,-0.25,,4.5\n"
     "g3,3,1200,35,0\n",
     "numbered genes": ",gene,s1,s2,s3\n0,g1,1.5,2.25,1e-05\n1,g2,-0.25,,4.5\n2,g3,1200,35,0\n",
+    "totals of genes": "gene,s1,s2,s3\ng1,1.5,2.25,1e-05\ng2,-0.25,,4.5\ng3,1200,35,0\nTotal,1201.25,37.25,4.5\n",
     "a row of labels": "gene,s1,s2,s3\nkind,a,b,a\ng1,1.5,2.25,1e-05\ng2,-0.25,,4.5\ng3,1200,35,0\n",
 }
 
@@ -91,6 +92,9 @@ FAULTS = {
     CLEAN.replace(",g3", ""): "header .* has 3 names",
     CLEAN.replace("1.5", '"1,5"'): "another decimal mark",
     SEMICOLONS.replace("1200", "1.200"): "'1.200'.* --decimal",
+    "id,a,b\ns1,1,5,2,5\ns2,3,5,4,5\n": "has 3 cells .* rows below have 5",
+    "id,a,b\ns1,1,5,2\ns2,3,5,4\n": "has 3 names",
+    "id,a,b\n1,1,5,2\n2,3,5,4\n": "has 3 names",
     "id;a;b\ns1;1,234;0.5\n": "'1,234'.* --decimal",
     'id,a\ns1,"1,200"\ns2,35\n': "'1,200' could be a decimal mark",
     "id,a,b\ns1,1,12%\ns2,2,15%\n": "'12%'",
