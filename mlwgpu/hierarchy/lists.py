@@ -107,7 +107,9 @@ def read_molecules(
     if "target" in headings:
         molecules.rows["label"] = clean_labels(table[headings["target"]], options=options, source=source)
         molecules.leave_out(molecules.rows["label"].isna(), "it has no label")
-    evidence: dict[str, pd.Series] = {role: table[headings[role]] for role in ("p_value", "fold_change") if role in headings}
+    evidence: dict[str, pd.Series] = {
+        role: table[headings[role]] for role in ("p_value", "fold_change") if role in headings
+    }
     if evidence:
         _keep_altered(molecules, evidence, altered or Filter(), options)
     return molecules
@@ -151,5 +153,6 @@ def _keep_altered(
 def _bounds(texts: pd.Series, options: ReadOptions, source: str) -> pd.Series:
     """Published tables write <0.001 and >0.05. Each is read as the nearest number that it allows."""
     values = to_numbers(texts.str.lstrip("<>≤≥= "), options, source)
+    values[texts.str.fullmatch(r"\+?inf(?:inity)?", case=False)] = np.inf  # absent from the controls, not missing
     side = np.select([texts.str.match("<[^=]"), texts.str.match(">[^=]")], [-np.inf, np.inf], values)
     return np.nextafter(values, side)

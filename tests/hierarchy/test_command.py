@@ -7,6 +7,7 @@ import pytest
 
 import mlwgpu
 from mlwgpu.hierarchy import Columns, Recipe, evaluate_hierarchy, read_molecules
+from mlwgpu.io.name_lists import read_names
 from tests.cli.commands import run
 
 TREE = {"NS": ["AD", "SQ"], "SC": []}
@@ -45,9 +46,11 @@ def test_a_study_with_every_kind_of_row(molecules, folder, capsys):
         weak,CCCCCO,SQ,>0.05,2
         small,CCCCCO,SQ,0.01,1.1
         unlabelled,CCCCCO,,0.01,2
-        =1+1,OCC,ns,<0.001,2
+        =1+1,OCC,ns,<0.001,Inf
         contrary,NC,sq,0.05,1.2"""
-    pd.concat([molecules.assign(p=0.01, fold=2), pd.read_csv(StringIO(extra))]).to_csv("list.csv", index=False)
+    pd.concat([molecules.assign(p=0.01, fold=2), pd.read_csv(StringIO(extra), dtype=str)]).to_csv(
+        "list.csv", index=False
+    )
     (folder / "other.csv").write_text(
         "Name;SMILES;Type\na;CCCCCN;SC\nb;CCCCCO;SQ\nc;OC;SQ\nd;CCCCCC(=O)O;NS\ne;C(;AD\n"
     )
@@ -177,3 +180,10 @@ def test_enrich_reads_a_list_however_it_was_saved(folder, text, arguments):
     assert table["set"].tolist() == ["'=near", "far"]
     assert table["p"].tolist() == pytest.approx([1 / 120, 1])  # 120 is 10 choose 3
     assert table["members"][0] == "2,3-BPG|G1|G2"
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+def test_a_table_is_not_taken_for_a_list(folder, separator):
+    (folder / "list.csv").write_text(f"gene{separator}score\nG1{separator}2\n")
+    with pytest.raises(ValueError, match="name the column with --column"):
+        read_names("list.csv")
