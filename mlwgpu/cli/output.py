@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 import typer
 
@@ -30,3 +31,11 @@ def profiled(wanted: bool) -> Iterator[None]:
     with mlwgpu.profile() as profile:
         yield
     typer.echo(str(profile), err=True)
+
+
+def check_not_input(out: Path, inputs: Iterable[str | Path]) -> None:
+    """Refuse to write a result over one of the command's `[NAME=]FILE[#PART]` inputs."""
+    for entry in map(str, inputs):
+        paths = (entry, entry.partition("=")[2])
+        if out.resolve() in [Path(file).expanduser().resolve() for p in paths for file in (p, p.rpartition("#")[0])]:
+            raise ValueError(f"The output {out} is also an input, which would be lost. Name another file.")

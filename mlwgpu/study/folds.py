@@ -49,12 +49,7 @@ def _split(y: np.ndarray, n_folds: int, groups: ArrayLike | None, seed: int | No
         return list(StratifiedGroupKFold(n_folds).split(labels, labels, shuffled))
 
 
-def stratified_folds(
-    y: ArrayLike, n_folds: int = 5, n_repeats: int = 1, groups: ArrayLike | None = None, seed: int = 0
-) -> list[Fold]:
-    """Outer folds. Each repeat tests every sample once; a class with fewer groups than folds is an error."""
-    if n_folds < 2 or n_repeats < 1:
-        raise ValueError(f"Cross-validation needs at least 2 folds and 1 repeat, not {n_folds} and {n_repeats}.")
+def check_class_sizes(y: ArrayLike, n_folds: int, groups: ArrayLike | None = None) -> None:
     sizes = class_sizes(y, groups)
     if len(sizes) < 2:
         raise ValueError(f"Cross-validation needs at least 2 classes, but the labels hold only {list(sizes.index)}.")
@@ -64,8 +59,17 @@ def stratified_folds(
         raise ValueError(
             f"{len(small)} of the {len(sizes)} classes {'is' if len(small) == 1 else 'are'} too small for {n_folds} "
             f"folds, which need {n_folds} independent samples of each class: {listed}. "
-            "Merge or drop such classes, or use fewer folds."
+            f"Merge or drop such classes{', or use fewer folds' * (n_folds > 3)}."
         )
+
+
+def stratified_folds(
+    y: ArrayLike, n_folds: int = 5, n_repeats: int = 1, groups: ArrayLike | None = None, seed: int = 0
+) -> list[Fold]:
+    """Outer folds. Each repeat tests every sample once; a class with fewer groups than folds is an error."""
+    if n_folds < 2 or n_repeats < 1:
+        raise ValueError(f"Cross-validation needs at least 2 folds and 1 repeat, not {n_folds} and {n_repeats}.")
+    check_class_sizes(y, n_folds, groups)
     seeds = np.random.SeedSequence(seed).generate_state(n_repeats)
     return [
         Fold(repeat, number, train, test)

@@ -1,0 +1,109 @@
+"""`mlwgpu predict`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import mlwgpu
+from mlwgpu.cli import options
+from mlwgpu.cli.hierarchy import predict_table as predict_molecules
+from mlwgpu.cli.output import check_not_input, profiled
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+def predict(
+    model: Annotated[Path, Argument(metavar="MODEL", help="A saved model.")],
+    data: options.Data,
+    out: options.OutFile,
+    smiles: Annotated[str | None, Option(metavar="COLUMN", help="For a hierarchy model: the column of SMILES.")] = None,
+    keep_normal: options.KeepNormal = False,
+    samples_in: options.SamplesIn = None,
+    id_column: options.IdColumn = None,
+    decimal: options.Decimal = None,
+    missing: options.Missing = None,
+    zero: options.Zero = None,
+    measure: options.Measure = None,
+    profile: options.Profile = False,
+) -> None:
+    """Predict new samples with a saved model, and write a CSV file.
+
+    Reads the models of fit, hierarchy and survival, and any estimator saved from Python. Columns are matched by name.
+    A sample that lacks a modality is predicted from the others.
+
+    \b
+    Example:
+      mlwgpu predict model.mlw --data meth=new_methylation.csv --data rna=new_expression.csv --out predictions.csv
+    """
+    given = dict(locals(), not_missing=None)
+    from mlwgpu.io.atomic import check_output
+    from mlwgpu.io.safe_csv import write_csv
+    from mlwgpu.io.sources import named_paths
+
+    check_output(out)
+    check_not_input(out, [model, *data])
+    with profiled(profile):
+        frame = _predictions(mlwgpu.load(model), named_paths(data), given)
+    write_csv(frame, out)
+    typer.echo(f"Wrote {len(frame):,} rows to {out}")
+
+
+def _predictions(model: Any, paths: dict[str, str], given: dict[str, Any]) -> "DataFrame":
+    from mlwgpu.cli.study_inputs import read_options
+
+    given = given | {name: value for name, value in getattr(model, "reading_", {}).items() if not given[name]}
+    kind = type(model).__name__  # by name, since importing a study's class would need its extra
+    if kind == "MultiOmicsClassifier":
+        return _multi_omics(model, paths, given)
+    if len(paths) > 1:
+        raise ValueError(f"A {kind} reads one table, but --data names {len(paths)}.")
+    (path,) = paths.values()
+    if kind == "MetaboliteClassifier":
+        return predict_molecules(model, path, given["smiles"], read_options(given))
+    if kind == "RadiogenomicSurvival":
+        return model.predict_table(_read({"genes": path}, {"genes": model.needed_genes_}, given)["genes"])
+    return _plain_estimator(model, path, given)
+
+
+def _read(paths: dict[str, str], features: dict[str, Any], given: dict[str, Any]) -> dict[str, "DataFrame"]:
+    from mlwgpu.cli.study_inputs import print_dropped, read_options
+    from mlwgpu.io.cohort import read_cohort
+
+    named = {name: names for name, names in features.items() if names is not None and names.dtype.kind != "i"}
+    cohort = read_cohort(paths, features=named, keep_normal=given["keep_normal"], options=read_options(given))
+    cohort.log.dropped = [entry for entry in cohort.log.dropped if entry.kind == "sample"]
+    print_dropped(cohort.log)
+    return cohort.data
+
+
+def _multi_omics(model: Any, paths: dict[str, str], given: dict[str, Any]) -> "DataFrame":
+    from mlwgpu.io.log import examples
+
+    if len(paths) == len(model.modalities_) == 1:
+        paths = dict(zip(model.modalities_, paths.values(), strict=True))
+    known = {name.casefold(): name for name in model.modalities_}
+    if unknown := [name for name in paths if name.casefold() not in known]:
+        raise ValueError(
+            f"The model has no modality {examples(unknown)}. Give --data NAME=FILE for {examples(model.modalities_)}."
+        )
+    paths = {name if name in model.modalities_ else known[name.casefold()]: path for name, path in paths.items()}
+    return model.predict_frame(_read(paths, model.selected_features_, given))
+
+
+def _plain_estimator(model: Any, path: str, given: dict[str, Any]) -> "DataFrame":
+    from pandas import DataFrame
+
+    from mlwgpu.omics.classifier import prediction_frame
+
+    if not hasattr(model, "predict"):
+        raise ValueError(f"{given['model']} holds a {type(model).__name__}, which does not predict.")
+    names = getattr(model, "feature_names_in_", None)
+    table = _read({"new": path}, {"new": names}, given)["new"]
+    X = table.to_numpy() if names is None else table
+    if hasattr(model, "predict_proba"):
+        return prediction_frame(model.predict_proba(X), model.classes_, table.index)
+    values = DataFrame(model.predict(X), table.index)
+    return values.rename(columns=lambda at: f"predicted_{at + 1}" if values.shape[1] > 1 else "predicted")

@@ -1,0 +1,147 @@
+"""One modality's model. Every weight comes from inner folds that repeat the selection.
+
+After a lasso on the same rows, a model's own held-out vectors are not held out: on shuffled labels they look accurate.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils.validation import has_fit_parameter
+
+from mlwgpu.deep import MLWGCForestClassifier
+from mlwgpu.deep.vote import fit_vote
+from mlwgpu.omics.selection import MOST_MISSING, LassoSelector, check_columns
+from mlwgpu.profiling import stage
+from mlwgpu.saving import Saveable
+from mlwgpu.study.folds import inner_splits
+from mlwgpu.study.linear import impute
+
+INNER_TREES = 50
+
+
+class Samples(NamedTuple):
+    X: np.ndarray
+    y: np.ndarray  # class numbers
+    groups: np.ndarray
+
+    def take(self, rows: np.ndarray) -> "Samples":
+        return self if len(rows) == len(self.y) else Samples(self.X[rows], self.y[rows], self.groups[rows])
+
+
+@dataclass(frozen=True)
+class Training:
+    """A training set after selection, and its inner (train, test) pairs, each after a selection of its own."""
+
+    selector: LassoSelector
+    whole: Samples
+    inner: list[tuple[Samples, Samples]]
+
+    @property
+    def held_out_y(self) -> np.ndarray:
+        return np.concatenate([test.y for _, test in self.inner])
+
+
+def mostly_present(X: np.ndarray) -> np.ndarray:
+    """Which rows are at most half missing."""
+    return np.isnan(X).sum(axis=1) <= MOST_MISSING * X.shape[1]
+
+
+def usable_parts(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Masks of the rows and the columns to keep. An empty row lacks the modality, and counts against no column."""
+    present = ~np.isnan(X)
+    columns = present.sum(axis=0) >= (1 - MOST_MISSING) * max(1, present.any(axis=1).sum())
+    present &= columns
+    return present.sum(axis=1) >= (1 - MOST_MISSING) * max(1, columns.sum()), columns
+
+
+def select(name: str, samples: Samples, selector: LassoSelector, n_inner_folds: int, seed: int) -> Training:
+    samples = samples.take(np.flatnonzero(usable_parts(samples.X)[0]))
+    splits = inner_splits(samples.y, n_inner_folds, samples.groups, seed) if len(np.unique(samples.y)) > 1 else []
+    if not splits:
+        raise ValueError(
+            f"Modality {name!r} has {len(samples.y)} usable training samples in {len(np.unique(samples.y))} classes. "
+            "It needs at least 2 classes, and a class with 2 independent samples."
+        )
+
+    def reduced(part: Samples, fitted: LassoSelector) -> Samples:
+        return part._replace(X=impute(part.X[:, fitted.columns_], fitted.medians_))
+
+    with stage("selection"):
+        inner = []
+        for train, test in splits:
+            part = samples.take(train)
+            fitted = clone(selector).fit(*part)
+            inner.append((reduced(part, fitted), reduced(samples.take(test), fitted)))
+        fitted = clone(selector).fit(*samples)
+    return Training(fitted, reduced(samples, fitted), inner)
+
+
+def fit_clone(estimator: Any, samples: Samples) -> Any:
+    shared_groups = len(np.unique(samples.groups)) < len(samples.y)
+    extra = {"groups": samples.groups} if shared_groups and has_fit_parameter(estimator, "groups") else {}
+    return clone(estimator).fit(samples.X, samples.y, **extra)
+
+
+def _with_few_trees(forest: MLWGCForestClassifier) -> MLWGCForestClassifier:
+    cascade_trees = forest.n_cascade_trees or forest.n_trees
+    return clone(forest).set_params(
+        n_trees=min(forest.n_trees, INNER_TREES), n_cascade_trees=min(cascade_trees, INNER_TREES)
+    )
+
+
+class ModalityModel(Saveable):
+    """A fitted estimator with the columns that it reads.
+
+    Attributes
+    ----------
+    estimator_ : fitted on the selected, imputed columns, with class numbers as labels.
+    columns_, medians_ : the positions of those columns, and their training medians.
+    accuracy_ : over the inner folds.
+    voter_accuracies_ : the same for each voter of a deep forest; otherwise empty.
+    """
+
+    def __init__(self, estimator: Any, training: Training, n_classes: int, weighed: bool = True) -> None:
+        """Without `weighed`, the inner folds are skipped: the only modality needs no γ."""
+        self.n_classes_, self.n_columns_ = n_classes, training.selector.n_features_in_
+        self.columns_, self.medians_ = training.selector.columns_, training.selector.medians_
+        self.accuracy_, self.voter_accuracies_ = 1.0, np.empty(0)
+        with stage("model"):
+            self.estimator_ = fit_clone(estimator, training.whole)
+        if not weighed:
+            return
+        with stage("inner folds"):
+            y = np.searchsorted(self.estimator_.classes_, training.held_out_y)
+            if isinstance(estimator, MLWGCForestClassifier):
+                held_out = self._refit_vote(_with_few_trees(estimator), training, y)
+            else:
+                held_out = np.concatenate([fit_clone(estimator, a).predict_proba(b.X) for a, b in training.inner])
+        self.accuracy_ = float(np.mean(held_out.argmax(axis=1) == y))
+
+    def _refit_vote(self, forest: MLWGCForestClassifier, training: Training, y: np.ndarray) -> np.ndarray:
+        vectors = np.concatenate([fit_clone(forest, a).voter_proba(b.X) for a, b in training.inner], axis=1)
+        self.voter_accuracies_ = np.mean(vectors.argmax(axis=2) == y, axis=1)
+        if forest.voting == "weighted":
+            self.estimator_.vote_ = fit_vote(vectors, y)
+        return self.estimator_.vote_.combine(vectors)
+
+    def proba(self, selected: np.ndarray, predict: Any = None) -> np.ndarray:
+        """Probabilities of all the study's classes from the selected columns; NaN for a row over half missing."""
+        usable = mostly_present(selected)
+        proba = np.full((len(selected), self.n_classes_), np.nan)
+        if usable.any():
+            proba[usable] = 0
+            known = (predict or self.estimator_.predict_proba)(impute(selected[usable], self.medians_))
+            proba[np.ix_(usable, self.estimator_.classes_)] = known
+        return proba
+
+    def used(self) -> tuple[np.ndarray, np.ndarray]:
+        """The positions of the columns that the estimator uses, and their importances."""
+        chosen = getattr(self.estimator_, "selected_", slice(None))
+        return self.columns_[chosen], np.asarray(self.estimator_.feature_importances_)[chosen]
+
+    def _check_state(self) -> None:
+        check_columns(self.columns_, self.medians_, self.n_columns_)
+        if not np.isin(self.estimator_.classes_, np.arange(self.n_classes_)).all():
+            raise ValueError("A modality's classes do not match the model's.")
