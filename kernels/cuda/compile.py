@@ -5,19 +5,28 @@ Arrays that are built inside the kernel have a known stride and offset, which sa
 
 from functools import cache
 from importlib import import_module
+from types import FunctionType
 from typing import Any
 
 from numba.core import event
 from numba_cuda_mlir import compiler, cuda, extending, types
 
-from mlwgpu.kernels.cache import shared_functions
-from mlwgpu.kernels.cuda.code.toolkit import constructible, step
-from mlwgpu.kernels.cuda.launch import Form, Kernel
-
-for _rule in shared_functions():
-    step(_rule)
+from mlwgpu.kernels.cuda.code.toolkit import constructible
+from mlwgpu.kernels.cuda.launch import Form, Kernel, Shared
 
 _constructible_once = cache(constructible)
+
+
+@cache
+def _on_device(function: FunctionType) -> Any:
+    """A plain function, and all that it calls, as device functions.
+
+    `register_jitable` would do, but compiles a function anew at every call, which takes ten times as long.
+    """
+    names = {name: function.__globals__[name] for name in function.__code__.co_names if name in function.__globals__}
+    names |= {name: _on_device(value) for name, value in names.items() if isinstance(value, FunctionType)}
+    copy = FunctionType(function.__code__, names | {"__name__": function.__module__})
+    return cuda.jit(device=True, inline=lambda *call: False)(copy)  # MLIR then inlines it, far sooner than Numba
 
 
 def _rebuild(form: Form, parameters: list[Any], names: dict[str, Any]) -> str:
@@ -30,17 +39,19 @@ def _rebuild(form: Form, parameters: list[Any], names: dict[str, Any]) -> str:
     if isinstance(form, str):
         parameters += types.CPointer(getattr(types, form)), types.int64
         return f"cuda.carray(word{word}, word{word + 1})"
+    if isinstance(form, Shared):  # only the entry point can declare it
+        return f"cuda.shared.array({form.size}, types.{form.dtype})"
     if form is None:
         parameters.append(types.int64)
         return f"word{word}"
-    return f"int64({int(form)})"
+    return f"types.int64({int(form)})"
 
 
 def compile_kernel(kernel: Kernel, forms: tuple[Form, ...]) -> Any:
     module, name = kernel.name.split(".")
     body = getattr(import_module(f"mlwgpu.kernels.cuda.code.{module}"), name)
     parameters: list[Any] = []
-    names = {"__name__": __name__, "cuda": cuda, "int64": types.int64, "body": body}
+    names = {"__name__": __name__, "cuda": cuda, "types": types, "body": _on_device(body)}
     arguments = ", ".join([_rebuild(form, parameters, names) for form in forms])
     exec(f"def {name}({', '.join(f'word{i}' for i in range(len(parameters)))}):\n    body({arguments})", names)
     extending.refresh_registries()

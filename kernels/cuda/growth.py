@@ -4,12 +4,13 @@ from collections.abc import Callable
 
 import cupy
 
-from mlwgpu.kernels.cuda.launch import WARP, Kernel, blocks_for, resident_warps
-from mlwgpu.kernels.cuda.nursery import DRAWS, LANE_CLASS, LANE_THREADS, Nursery
+from mlwgpu.kernels.cuda.launch import WARP, Kernel, Shared, blocks_for, resident_warps
+from mlwgpu.kernels.cuda.nursery import DRAWS, LANE_CLASS, MOST_TRIALS, Desk, Nursery
 from mlwgpu.kernels.layout import BINS, SQUARED_ERROR, Array, Bag, Job, Part
 from mlwgpu.kernels.rules import most_channels
 
-THREADS = 256
+THREADS, LANE_THREADS = 256, 128
+DESK = Desk(Shared("int64", MOST_TRIALS), Shared("int32", WARP), Shared("float64", WARP))
 SHARED_BYTES = 47 * 1024  # what any card gives a block, less the kernel's own arrays
 SPILL_BYTES = 1 << 26
 MOST_PLACES = 1 << 30  # slots are numbered in 31 bits
@@ -76,24 +77,22 @@ def _split_nodes(job: Job, nursery: Nursery, level: int) -> None:
     most_nodes = nursery.n_places >> (level - 1)
     warps = _team_warps(level, most_nodes, trial_bytes)
     blocks = min(most_nodes, blocks_for(TUNE["waves"] * resident_warps(), warps))
+    task = (job, nursery, level, DESK, Shared(sums.name))
     if trial_bytes + class_bytes <= SHARED_BYTES:
-        room = min(
-            warps * TUNE["warp_bytes"], SHARED_BYTES - class_bytes, trial_bytes * (rule.n_tries << rule.two_ways)
-        )
-        name, sum_bytes, spill = "nodes.split_nodes", max(room, trial_bytes), cupy.empty(0, sums)
-        class_bytes += sum_bytes
+        wanted = min(warps * TUNE["warp_bytes"], trial_bytes * (rule.n_tries << rule.two_ways))
+        sum_bytes = max(trial_bytes, min(wanted, SHARED_BYTES - class_bytes))
+        split = Kernel("nodes.split_nodes", TUNE["regs"])
+        split(blocks, warps * WARP, *task, sum_bytes // sums.itemsize, shared_bytes=sum_bytes + class_bytes)
     else:
         blocks = min(blocks, blocks_for(SPILL_BYTES, trial_bytes))
-        name, sum_bytes = "nodes.split_nodes_spilled", trial_bytes
-        spill = cupy.empty(blocks * sum_bytes // sums.itemsize, sums)
-    kernel = Kernel(name, TUNE["regs"])
-    kernel(blocks, warps * WARP, job, nursery, level, sum_bytes // sums.itemsize, spill, shared_bytes=class_bytes)
+        spill = cupy.empty(blocks * trial_bytes // sums.itemsize, sums)
+        Kernel("nodes.split_spilling")(blocks, warps * WARP, *task, spill, shared_bytes=class_bytes)
 
 
 def _finish_subtrees(job: Job, nursery: Nursery) -> None:
     warps = min(blocks_for(nursery.n_places, 2 * WARP), TUNE["lane_waves"] * resident_warps())
     kernel = Kernel("lanes.finish_subtrees", TUNE["lane_regs"])
-    kernel(blocks_for(warps * WARP, LANE_THREADS), LANE_THREADS, job, nursery)
+    kernel(blocks_for(warps * WARP, LANE_THREADS), LANE_THREADS, job, nursery, Shared("int32", LANE_THREADS))
 
 
 def _compact(job: Job, nursery: Nursery) -> Part:

@@ -8,6 +8,7 @@ import hashlib
 import os
 import tempfile
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -21,8 +22,16 @@ from mlwgpu.kernels.layout import Rule
 WARP = 32
 N_FIXED_RULE_FIELDS = 5
 
-# An argument's form is None for an integer, an array's dtype, a constant, or a named tuple's (class, forms).
+# An argument's form is None for an integer, an array's dtype, a constant, a Shared, or a named tuple's (class, forms).
 Form = Any
+
+
+@dataclass(frozen=True)
+class Shared:
+    """An argument that the kernel sees as an array in shared memory: all of `shared_bytes`, if it has no size."""
+
+    dtype: str
+    size: int = 0
 
 
 def flatten(argument: Any, words: list[int]) -> Form:
@@ -33,6 +42,8 @@ def flatten(argument: Any, words: list[int]) -> Form:
     if isinstance(argument, cupy.ndarray):
         words += argument.data.ptr, argument.size
         return argument.dtype.name
+    if isinstance(argument, Shared):
+        return argument
     words.append(int(argument))
     return None
 

@@ -6,9 +6,16 @@ from mlwgpu.kernels.layout import Array
 
 LANE_CLASS = 5  # a node of size class k has at most 2**k rows; this least class fits in one warp's lanes
 UNROLL = 4  # rows that a thread loads before it uses the first
-LANE_THREADS = 128
 DRAWS = 8  # rows that a thread may draw
 MOST_TRIALS = 32  # that share one pass over a node's rows
+
+
+class Desk(NamedTuple):
+    """A block's small arrays in shared memory."""
+
+    offsets: Array  # of each trial's feature
+    cells: Array  # a number for each warp,
+    scores: Array  # and a score
 
 
 class Nursery(NamedTuple):

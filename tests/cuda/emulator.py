@@ -6,6 +6,7 @@ It checks logic, indices, and that a warp's lanes meet at the same call. It sees
 import itertools
 import sys
 from contextlib import contextmanager
+from functools import partial
 from importlib import import_module
 from types import ModuleType, SimpleNamespace
 from unittest import mock
@@ -53,12 +54,6 @@ def _garbage(size, dtype):
     return np.full(size * np.dtype(dtype).itemsize, GARBAGE, np.uint8).view(dtype)
 
 
-def _shared_array(size, dtype):
-    caller = sys._getframe(1)
-    array = _garbage(size or cuda.shared_bytes // np.dtype(dtype).itemsize, dtype)
-    return cuda.arrays.setdefault((caller.f_code, caller.f_lasti), array)
-
-
 def _atomic(combine):
     def update(array, index, value):
         assert index >= 0
@@ -74,7 +69,6 @@ def _mask(flags):
 
 
 cuda = SimpleNamespace(
-    shared=SimpleNamespace(array=_shared_array),
     local=SimpleNamespace(array=_garbage),
     atomic=SimpleNamespace(add=_atomic(np.add), max=_atomic(max), or_=_atomic(np.bitwise_or)),
     popc=lambda x: int(x).bit_count(),
@@ -90,9 +84,11 @@ cuda = SimpleNamespace(
 )
 
 
-def _as_kernel_sees(argument):
+def _as_block_sees(argument, shared_bytes):
     if isinstance(argument, tuple):
-        return type(argument)(*map(_as_kernel_sees, argument))
+        return type(argument)(*(_as_block_sees(field, shared_bytes) for field in argument))
+    if type(argument).__name__ == "Shared":
+        return _garbage(argument.size or shared_bytes // np.dtype(argument.dtype).itemsize, argument.dtype)
     if isinstance(argument, np.ndarray):
         assert isinstance(argument, fake_cupy.ndarray), "a kernel was handed an array on the host"
         assert argument.flags.c_contiguous
@@ -105,12 +101,12 @@ def _launch(kernel, grid, threads, *arguments, shared_bytes=0):
     function = getattr(import_module(f"mlwgpu.kernels.cuda.code.{module}"), name)
     launch = import_module("mlwgpu.kernels.cuda.launch")
     launched.add((tuple(kernel), tuple(launch.flatten(argument, []) for argument in arguments)))
-    grid, seen = grid if isinstance(grid, tuple) else (grid, 1), [_as_kernel_sees(each) for each in arguments]
+    grid = grid if isinstance(grid, tuple) else (grid, 1)
     assert min(grid) > 0 and 0 < threads <= 65536 // kernel.max_registers and shared_bytes <= 47 * 1024
     cuda.gridDim, cuda.blockDim = SimpleNamespace(x=grid[0], y=grid[1]), SimpleNamespace(x=threads)
     for x, y in itertools.product(*map(range, grid)):
-        cuda.blockIdx, cuda.arrays, cuda.shared_bytes = SimpleNamespace(x=x, y=y), {}, shared_bytes
-        _run_block(lambda: function(*seen), threads)
+        cuda.blockIdx = SimpleNamespace(x=x, y=y)
+        _run_block(partial(function, *(_as_block_sees(each, shared_bytes) for each in arguments)), threads)
 
 
 launched = set()  # every kernel that has run, with the forms of its arguments
@@ -128,7 +124,7 @@ def _forget_device():
 def emulated_gpu():
     """Inside, `device="cuda"` means the emulator, and the value stands in for CuPy."""
     toolkit = ModuleType("toolkit")
-    vars(toolkit).update(cuda=cuda, step=lambda function: function, constructible=lambda record: record)
+    vars(toolkit).update(cuda=cuda, constructible=lambda record: record)
     real_cupy = sys.modules.get("cupy")
     _forget_device()
     sys.modules.update({"cupy": fake_cupy, "mlwgpu.kernels.cuda.code.toolkit": toolkit})

@@ -3,12 +3,10 @@
 import math
 
 from mlwgpu.kernels.bin_rules import SAW_INFINITE, SAW_MISSING, bin_of, place_edges
-from mlwgpu.kernels.cuda.code.toolkit import step
 from mlwgpu.kernels.cuda.code.warp import thread_count, thread_number
 from mlwgpu.kernels.layout import Array, float32, int64, uint64
 
 
-@step
 def stripe_ranges(table: Array, lows: Array, highs: Array) -> None:
     """There is a whole number of stripes for each column, so that a thread stays in its own."""
     stripe = thread_number()
@@ -20,14 +18,12 @@ def stripe_ranges(table: Array, lows: Array, highs: Array) -> None:
         lows[stripe], highs[stripe] = low, high
 
 
-@step
 def place_all_edges(columns: Array, n_values: int, edges: Array, n_edges: int) -> None:
     column = thread_number()
     if column * n_edges < len(edges):
         place_edges(columns[column * n_values : (column + 1) * n_values], edges[column * n_edges :][:n_edges])
 
 
-@step
 def encode(table: Array, width: int, edges: Array, n_edges: int, codes: Array, flags: Array) -> None:
     for i in range(thread_number(), len(table), thread_count()):
         value = table[uint64(i)]

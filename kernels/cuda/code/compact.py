@@ -1,7 +1,6 @@
 """From the nursery's scattered slots to compact trees. A node's number follows from the leaves to its left."""
 
 from mlwgpu.kernels.cuda.code.slots import first_place, first_row, tree_of, waiting_size
-from mlwgpu.kernels.cuda.code.toolkit import step
 from mlwgpu.kernels.cuda.code.warp import count, thread_count, thread_number
 from mlwgpu.kernels.cuda.nursery import Nursery
 from mlwgpu.kernels.layout import (
@@ -22,26 +21,22 @@ from mlwgpu.kernels.rules import leaf_addend, leaf_value, n_pure_leaves
 LOW = 0xFFFFFFFF
 
 
-@step
 def count_both(marks: int) -> int:
     return int64(count((marks >> 32) & LOW)) << 32 | int64(count(marks & LOW))
 
 
-@step
 def count_marks(marks: Array, counts: Array) -> None:
     i = thread_number()
     if i < len(counts):
         counts[i] = count_both(marks[i - 1]) if i > 0 else 0
 
 
-@step
 def marks_before(nursery: Nursery, totals: Array, place: int) -> int:
     """Leaves that begin before `place` in the low half, and those of them with values in the high half."""
     mask = (int64(1) << (place & 31)) - 1
     return totals[uint64(place >> 5)] + count_both(nursery.marks[uint64(place >> 5)] & (mask << 32 | mask))
 
 
-@step
 def compact_word(job: Job, nursery: Nursery, totals: Array, slot: int, root: int, leaf_rows: Array) -> int:
     word, before_tree = nursery.slots[uint64(slot)], totals[uint64(root >> 5)]
     if word >= 0:
@@ -54,7 +49,6 @@ def compact_word(job: Job, nursery: Nursery, totals: Array, slot: int, root: int
     return leaf_word(leaf_weight(word), n_pure_leaves(job.rule) + leaf - (before_tree >> 32))
 
 
-@step
 def compact_nodes(job: Job, nursery: Nursery, totals: Array, part: Part, leaf_rows: Array) -> None:
     for place in range(thread_number(), nursery.n_places, thread_count()):
         if (nursery.marks[uint64(place >> 5)] >> (place & 31)) & 1:
@@ -70,7 +64,6 @@ def compact_nodes(job: Job, nursery: Nursery, totals: Array, part: Part, leaf_ro
         part.node_starts[len(nursery.keys)], part.value_starts[len(nursery.keys)] = len(part.nodes), len(leaf_rows)
 
 
-@step
 def fill_leaves(job: Job, nursery: Nursery, leaf_rows: Array, values: Array) -> None:
     """A thread for each output of each leaf."""
     for i in range(thread_number(), len(values), thread_count()):

@@ -1,7 +1,7 @@
 """A team's search for a node's split, through histograms."""
 
 from mlwgpu.kernels.cuda.code.team import Node, Team, code_range, row_at, team_max
-from mlwgpu.kernels.cuda.code.toolkit import cuda, step
+from mlwgpu.kernels.cuda.code.toolkit import cuda
 from mlwgpu.kernels.cuda.code.warp import ballot, count, lanes_before, my_lane, running_sum
 from mlwgpu.kernels.cuda.nursery import MOST_TRIALS, UNROLL
 from mlwgpu.kernels.layout import (
@@ -37,13 +37,11 @@ FEW_ROWS = 224  # up to here, a node's own codes are fewer to score than the bin
 Best = tuple[float, int]  # a score, and trial * BINS + cut: the lowest wins a tie
 
 
-@step
 def bank_of(code: int) -> int:
     """A lane's eight bins share a bank of shared memory."""
     return (code & (LANE_BINS - 1)) << 5 | code >> 3
 
 
-@step
 def number_channels(job: Job, team: Team, node: Node) -> int:
     """Gives each class in the node a channel, and returns how many channels there are."""
     rule = job.rule
@@ -67,7 +65,6 @@ def number_channels(job: Job, team: Team, node: Node) -> int:
     return int64(team_max(team, int32(n_channels), team.cells))
 
 
-@step
 def clear_histograms(job: Job, team: Team, node: Node, first_trial: int, n_trials: int, n_channels: int) -> None:
     if team.me < n_trials:
         team.offsets[team.me] = trial_tap(job.rule, node.key, first_trial + team.me) * job.data.tap_step
@@ -76,7 +73,6 @@ def clear_histograms(job: Job, team: Team, node: Node, first_trial: int, n_trial
             team.sums[uint32(histogram * BINS + my_lane()) + uint32(32 * j)] = 0
 
 
-@step
 def fill_histograms(job: Job, team: Team, node: Node, first_trial: int, n_trials: int, n_channels: int) -> None:
     data, rule = job.data, job.rule
     cells, codes = cuda.local.array(UNROLL, int64), cuda.local.array(UNROLL, int32)
@@ -98,7 +94,6 @@ def fill_histograms(job: Job, team: Team, node: Node, first_trial: int, n_trials
                         cuda.atomic.add(team.sums, at, amounts[ahead])
 
 
-@step
 def accumulate(team: Team, n_histograms: int) -> None:
     """A warp turns a histogram into running sums."""
     mine = cuda.local.array(LANE_BINS, team.sums.dtype)
@@ -112,7 +107,6 @@ def accumulate(team: Team, n_histograms: int) -> None:
             team.sums[first + uint32(32 * j)] = before + mine[j]
 
 
-@step
 def better(job: Job, team: Team, best: Best, histogram: int, n_channels: int, trial: int, cut: int) -> Best:
     first = histogram * n_channels * BINS
     score = cut_score(job.data, job.rule, team.sums, (first + bank_of(cut), first + BINS - 1, int64(BINS)), n_channels)
@@ -120,7 +114,6 @@ def better(job: Job, team: Team, best: Best, histogram: int, n_channels: int, tr
     return (score, order) if score > best[0] or (score == best[0] and order < best[1]) else best
 
 
-@step
 def score_cuts(job: Job, team: Team, node: Node, best: Best, histogram: int, n_channels: int, trial: int) -> Best:
     data, flip = job.data, trial_flip(job.rule, node.key, trial)
     if job.rule.random_cuts:
@@ -134,7 +127,6 @@ def score_cuts(job: Job, team: Team, node: Node, best: Best, histogram: int, n_c
     return best
 
 
-@step
 def try_features(job: Job, team: Team, node: Node, first: int, stop: int, n_channels: int) -> tuple[int, int]:
     """The best (trial, cut) of the trials from `first` up to `stop`; the cut is -1 if none splits the node."""
     best = (float64(NO_SCORE), int64(0))
@@ -155,7 +147,6 @@ def try_features(job: Job, team: Team, node: Node, first: int, stop: int, n_chan
     return order >> 8, order & 255 if top > NO_SCORE else int64(-1)
 
 
-@step
 def next_varying(job: Job, team: Team, node: Node, first_attempt: int) -> tuple[int, int, int]:
     """The next attempt whose feature is not constant in the node, and its range; `n_features` if there is none."""
     for attempt in range(first_attempt, job.rule.n_features):
@@ -166,7 +157,6 @@ def next_varying(job: Job, team: Team, node: Node, first_attempt: int) -> tuple[
     return job.rule.n_features, int64(0), int64(0)
 
 
-@step
 def choose_split(job: Job, team: Team, node: Node) -> tuple[int, int]:
     """The (trial, cut) that is best of the first tries, or else the first possible; the cut is -1 if none is."""
     rule = job.rule

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from mlwgpu.kernels.cuda.code.toolkit import constructible, cuda, step
+from mlwgpu.kernels.cuda.code.toolkit import constructible, cuda
 from mlwgpu.kernels.cuda.code.warp import (
     ALL,
     ballot,
@@ -52,7 +52,6 @@ class Seat(NamedTuple):
     swap: Array  # a word for each thread of the block
 
 
-@step
 def trade_places(swap: Array, value: int, lane: int, gives: bool) -> int:
     """Hands `value` to a lane, and returns what was handed to mine."""
     if gives:
@@ -63,12 +62,10 @@ def trade_places(swap: Array, value: int, lane: int, gives: bool) -> int:
     return received
 
 
-@step
 def my_code(job: Job, seat: Seat, tap: int, flip: int) -> int:
     return int32(code_at(job.data, row_cell(job.data, seat.row) + tap * job.data.tap_step, flip))
 
 
-@step
 def sort_node(seat: Seat, code: int) -> tuple[int, int]:
     """The code that is at my place once the node is sorted, and the lane that has it. Eight ballots rank a row."""
     lower, equal = uint32(0), seat.peers
@@ -82,7 +79,6 @@ def sort_node(seat: Seat, code: int) -> tuple[int, int]:
     return int32(word >> 5), int32(word & 31)
 
 
-@step
 def number_classes(job: Job, seat: Seat) -> tuple[int, int]:
     """My class's number among those in my node, and the most classes that any node of the warp has."""
     label = int32(row_label(job.data, seat.row))
@@ -94,7 +90,6 @@ def number_classes(job: Job, seat: Seat) -> tuple[int, int]:
     return count(leaders & before_kin), warp_max(count(leaders))
 
 
-@step
 def score_classes(job: Job, seat: Seat, source: int, classes: tuple[int, int], may_cut: bool) -> float:
     """Without weights, the sums of 32 rows fit in a byte, so that one running sum serves four classes."""
     data, rule = job.data, job.rule
@@ -113,7 +108,6 @@ def score_classes(job: Job, seat: Seat, source: int, classes: tuple[int, int], m
     return class_score(data, rule, left_terms, left, right_terms, right) if may_cut else float64(NO_SCORE)
 
 
-@step
 def score_targets(job: Job, seat: Seat, source: int, may_cut: bool) -> float:
     row = from_lane(seat.row, source)
     left = running_sum(row_weight(job.data, row), seat.first, int32)
@@ -126,13 +120,11 @@ def score_targets(job: Job, seat: Seat, source: int, may_cut: bool) -> float:
     return score if may_cut else float64(NO_SCORE)
 
 
-@step
 def draw_cut(seat: Seat, code: int, trial: int) -> int:
     low, high = -int64(segment_max(int32(-code), seat.first, seat.last)), segment_max(code, seat.first, seat.last)
     return random_cut(seat.key, trial, low, int64(high)) if low < high else int64(-1)
 
 
-@step
 def score_my_cut(job: Job, seat: Seat, code: int, trial: int, classes: tuple[int, int]) -> tuple[float, int]:
     """Each lane stands for the cut behind its place in the sorted node."""
     rule, lane = job.rule, my_lane()
@@ -147,7 +139,6 @@ def score_my_cut(job: Job, seat: Seat, code: int, trial: int, classes: tuple[int
     return score_classes(job, seat, source, classes, may_cut), cut
 
 
-@step
 def choose_splits(job: Job, seat: Seat, searching: bool) -> tuple[int, int]:
     """My node's (trial, cut), as `histograms.choose_split` finds it."""
     rule, best, order = job.rule, float64(NO_SCORE), int64(-1)

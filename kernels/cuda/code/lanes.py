@@ -14,7 +14,7 @@ from mlwgpu.kernels.cuda.code.slots import (
     write_leaf,
     write_split,
 )
-from mlwgpu.kernels.cuda.code.toolkit import constructible, cuda, step
+from mlwgpu.kernels.cuda.code.toolkit import constructible
 from mlwgpu.kernels.cuda.code.warp import (
     ballot,
     count,
@@ -26,7 +26,7 @@ from mlwgpu.kernels.cuda.code.warp import (
     thread_count,
     thread_number,
 )
-from mlwgpu.kernels.cuda.nursery import LANE_CLASS, LANE_THREADS, Nursery
+from mlwgpu.kernels.cuda.nursery import LANE_CLASS, Nursery
 from mlwgpu.kernels.layout import BINS, MISSING, Array, Job, int32, int64, row_weight, uint32, uint64
 from mlwgpu.kernels.rules import may_split, rows_differ, settle_split, trial_flip, trial_tap
 
@@ -41,29 +41,24 @@ class Lane(NamedTuple):
     nth: int  # my row's place in its node
 
 
-@step
 def idle_lane(row: int) -> Lane:
     return Lane(int64(row), int32(1), waiting_word(int64(1), int64(0), int64(0)), int32(0))
 
 
-@step
 def segment_of(mine: Lane) -> tuple[int, int, int]:
     first, size = int32(my_lane() - mine.nth), waiting_size(mine.waiting)
     return first, int32(first + size - 1), uint32(((int64(1) << size) - 1) << int64(first))
 
 
-@step
 def is_mixed(job: Job, mine: Lane) -> bool:
     first, _, peers = segment_of(mine)
     return ballot(rows_differ(job.data, job.rule, mine.row, from_lane(mine.row, first))) & peers != 0
 
 
-@step
 def can_grow(job: Job, mine: Lane, mixed: bool) -> bool:
     return mixed & may_split(job.rule, waiting_size(mine.waiting), waiting_depth(mine.waiting))
 
 
-@step
 def take_nodes(nursery: Nursery, mine: Lane, n_busy: int, next_node: int) -> tuple[Lane, int, int]:
     """Seats nodes from this warp's share of the queue, for as long as they fit."""
     while next_node < nursery.queue_sizes[LANE_CLASS]:
@@ -77,7 +72,6 @@ def take_nodes(nursery: Nursery, mine: Lane, n_busy: int, next_node: int) -> tup
     return mine, n_busy, next_node
 
 
-@step
 def split_all(job: Job, nursery: Nursery, mine: Lane, swap: Array) -> Lane:
     """Splits every node of the warp, and moves each row to its child's segment."""
     rule, size, depth = job.rule, waiting_size(mine.waiting), waiting_depth(mine.waiting)
@@ -101,7 +95,6 @@ def split_all(job: Job, nursery: Nursery, mine: Lane, swap: Array) -> Lane:
     return Lane(row, int32(2 * middle + is_right), waiting, int32(mine.nth - n_left * is_right))
 
 
-@step
 def retire_leaves(job: Job, nursery: Nursery, mine: Lane, n_busy: int, swap: Array) -> tuple[Lane, int]:
     """Writes the nodes that cannot grow, and closes up the rest."""
     mixed, lane = is_mixed(job, mine), my_lane()
@@ -119,9 +112,7 @@ def retire_leaves(job: Job, nursery: Nursery, mine: Lane, n_busy: int, swap: Arr
     return moved if lane < count(growing) else idle_lane(mine.row), int64(count(growing))
 
 
-@step
-def finish_subtrees(job: Job, nursery: Nursery) -> None:
-    swap = cuda.shared.array(LANE_THREADS, int32)
+def finish_subtrees(job: Job, nursery: Nursery, swap: Array) -> None:
     mine, n_busy, next_node = idle_lane(int64(1)), int64(0), thread_number() >> 5
     while True:
         mine, n_busy, next_node = take_nodes(nursery, mine, n_busy, next_node)

@@ -19,9 +19,9 @@ from mlwgpu.kernels.cuda.code.slots import (
     write_split,
 )
 from mlwgpu.kernels.cuda.code.team import Node, Team, row_at, team_any, team_min
-from mlwgpu.kernels.cuda.code.toolkit import cuda, step
+from mlwgpu.kernels.cuda.code.toolkit import cuda
 from mlwgpu.kernels.cuda.code.warp import ballot, count, from_lane, lanes_before, my_lane
-from mlwgpu.kernels.cuda.nursery import MOST_TRIALS, UNROLL, Nursery
+from mlwgpu.kernels.cuda.nursery import UNROLL, Desk, Nursery
 from mlwgpu.kernels.layout import (
     BINS,
     MISSING,
@@ -29,7 +29,6 @@ from mlwgpu.kernels.layout import (
     Array,
     Job,
     code_at,
-    float64,
     int32,
     int64,
     row_cell,
@@ -39,7 +38,6 @@ from mlwgpu.kernels.layout import (
 from mlwgpu.kernels.rules import first_output, may_split, rows_differ, settle_split, trial_flip, trial_tap
 
 
-@step
 def is_mixed(job: Job, team: Team, node: Node) -> bool:
     for first in range(0, node.size, team.size):
         if team_any(rows_differ(job.data, job.rule, row_at(node, first + team.me), row_at(node, int64(0)))):
@@ -47,14 +45,12 @@ def is_mixed(job: Job, team: Team, node: Node) -> bool:
     return False
 
 
-@step
 def reset_counters(team: Team) -> None:
     if team.me < 2:
         team.cells[team.me] = 0
     cuda.syncthreads()
 
 
-@step
 def read_counter(team: Team) -> int:
     cuda.syncthreads()
     value = int64(team.cells[0])
@@ -62,7 +58,6 @@ def read_counter(team: Team) -> int:
     return value
 
 
-@step
 def node_weight(job: Job, team: Team, node: Node) -> int:
     reset_counters(team)
     weight = int64(0)
@@ -72,7 +67,6 @@ def node_weight(job: Job, team: Team, node: Node) -> int:
     return read_counter(team)
 
 
-@step
 def claim_places(team: Team, n_left: int, n_right: int) -> tuple[int, int]:
     """Room for this warp's rows: how many have gone left, and right, before them."""
     claimed = int32(0)
@@ -81,7 +75,6 @@ def claim_places(team: Team, n_left: int, n_right: int) -> tuple[int, int]:
     return from_lane(claimed, 0), from_lane(claimed, 1)
 
 
-@step
 def partition(job: Job, team: Team, node: Node, moved_to: int, chosen: tuple[int, int, int]) -> tuple[int, int]:
     """Moves the rows, left ones to the front. Returns the split's word and how many went left."""
     tap, flip, cut = chosen
@@ -112,7 +105,6 @@ def partition(job: Job, team: Team, node: Node, moved_to: int, chosen: tuple[int
     return settle_split(job.rule, chosen, lowest_right, team_any(missing), sizes), total_left
 
 
-@step
 def grow_node(job: Job, nursery: Nursery, team: Team, slot: int, waiting: int, level: int) -> tuple[int, int]:
     """Returns the slot and waiting word of the child to go on with; the slot is -1 if there is none."""
     size, depth, other_half = waiting_size(waiting), waiting_depth(waiting), 1 - (waiting & 1)
@@ -138,11 +130,9 @@ def grow_node(job: Job, nursery: Nursery, team: Team, slot: int, waiting: int, l
     return next_slot, waiting_word(larger, depth + 1, other_half)
 
 
-@step
-def grow_queue(job: Job, nursery: Nursery, level: int, sums: Array, class_channels: Array) -> None:
-    offsets, cells = cuda.shared.array(MOST_TRIALS, int64), cuda.shared.array(32, int32)
-    scores = cuda.shared.array(32, float64)
-    team = Team(int64(cuda.threadIdx.x), int64(cuda.blockDim.x), sums, class_channels, offsets, cells, scores)
+def grow_queue(job: Job, nursery: Nursery, level: int, desk: Desk, sums: Array, class_channels: Array) -> None:
+    me, size = int64(cuda.threadIdx.x), int64(cuda.blockDim.x)
+    team = Team(me, size, sums, class_channels, desk.offsets, desk.cells, desk.scores)
     if job.rule.blind == 0 and job.rule.criterion != SQUARED_ERROR:
         for label in range(team.me, job.rule.n_outputs, team.size):
             class_channels[label] = first_output(job.rule) + label
@@ -153,15 +143,12 @@ def grow_queue(job: Job, nursery: Nursery, level: int, sums: Array, class_channe
             slot, waiting = grow_node(job, nursery, team, slot, waiting, level)
 
 
-@step
-def split_nodes(job: Job, nursery: Nursery, level: int, n_sums: int, spill: Array) -> None:
-    """Histograms are in shared memory, and the classes' channels behind them. `spill` only gives their type."""
-    shared = cuda.shared.array(0, spill.dtype)
-    grow_queue(job, nursery, level, shared[:n_sums], shared[n_sums:])
+def split_nodes(job: Job, nursery: Nursery, level: int, desk: Desk, shared: Array, n_sums: int) -> None:
+    """Histograms are in shared memory, and the classes' channels behind them."""
+    grow_queue(job, nursery, level, desk, shared[:n_sums], shared[n_sums:])
 
 
-@step
-def split_nodes_spilled(job: Job, nursery: Nursery, level: int, n_sums: int, spill: Array) -> None:
+def split_spilling(job: Job, nursery: Nursery, level: int, desk: Desk, shared: Array, spill: Array) -> None:
     """For more outputs than shared memory holds: each block has its own stretch of `spill`."""
-    first = int64(cuda.blockIdx.x) * n_sums
-    grow_queue(job, nursery, level, spill[first : first + n_sums], cuda.shared.array(0, spill.dtype))
+    n_sums = len(spill) // int64(cuda.gridDim.x)
+    grow_queue(job, nursery, level, desk, spill[int64(cuda.blockIdx.x) * n_sums :][:n_sums], shared)

@@ -1,26 +1,23 @@
 """Drawing each tree's rows, and queueing its root."""
 
 from mlwgpu.kernels.cuda.code.slots import enqueue, waiting_word
-from mlwgpu.kernels.cuda.code.toolkit import cuda, step
+from mlwgpu.kernels.cuda.code.toolkit import cuda
 from mlwgpu.kernels.cuda.code.warp import ballot, count, from_lane, lanes_before, my_lane, thread_number
 from mlwgpu.kernels.cuda.nursery import DRAWS, Nursery
 from mlwgpu.kernels.layout import Array, Bag, Data, int32, int64, uint32, uint64
 from mlwgpu.kernels.rules import bag_weight, drawn_row, tree_key
 
 
-@step
 def fill_keys(bag: Bag, seed: int, first_tree: int, keys: Array) -> None:
     nth = thread_number()
     if nth < len(keys):
         keys[nth] = tree_key(bag, seed, first_tree + nth)
 
 
-@step
 def sample_of(bag: Bag, candidate: int) -> int:
     return int64(uint32(uint32(candidate) // uint32(bag.windows_drawn)))
 
 
-@step
 def draw_rows(data: Data, bag: Bag, nursery: Nursery, sizes: Array) -> None:
     """A warp weighs a run of candidates for tree `blockIdx.y`, then claims room for those that are drawn."""
     tree, lane = int64(cuda.blockIdx.y), my_lane()
@@ -40,7 +37,6 @@ def draw_rows(data: Data, bag: Bag, nursery: Nursery, sizes: Array) -> None:
         place += count(drawn)
 
 
-@step
 def queue_roots(nursery: Nursery, sizes: Array) -> None:
     tree = thread_number()
     if tree < len(sizes):

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from mlwgpu.kernels.cuda.code.toolkit import constructible, cuda, step
+from mlwgpu.kernels.cuda.code.toolkit import constructible, cuda
 from mlwgpu.kernels.cuda.code.warp import my_lane, warp_max
 from mlwgpu.kernels.cuda.nursery import UNROLL
 from mlwgpu.kernels.layout import BINS, Array, Data, code_at, int32, int64, row_cell, uint64
@@ -14,9 +14,9 @@ class Team(NamedTuple):
     size: int
     sums: Array  # histograms: trials by channels by bins
     class_channels: Array
-    offsets: Array  # of each trial's feature
-    cells: Array  # a number for each warp
-    scores: Array  # and a score
+    offsets: Array
+    cells: Array
+    scores: Array
 
 
 @constructible
@@ -27,7 +27,6 @@ class Node(NamedTuple):
     key: int
 
 
-@step
 def team_max(team: Team, value: Any, cells: Array) -> Any:
     value = warp_max(value)
     if team.size > 32:
@@ -39,23 +38,19 @@ def team_max(team: Team, value: Any, cells: Array) -> Any:
     return value
 
 
-@step
 def team_min(team: Team, value: int) -> int:
     return -int64(team_max(team, int32(-value), team.cells))
 
 
-@step
 def team_any(flag: bool) -> bool:
     return cuda.syncthreads_or(int32(flag)) != 0
 
 
-@step
 def row_at(node: Node, i: int) -> int:
     """Past the end, the last row: a thread can load first and ask later whether it counts."""
     return int64(node.rows[uint64(node.first + min(i, node.size - 1))])
 
 
-@step
 def code_range(data: Data, team: Team, node: Node, tap: int, flip: int) -> tuple[int, int]:
     low, high, offset = int32(BINS), int32(0), tap * data.tap_step
     for i in range(team.me, node.size, team.size * UNROLL):

@@ -1,19 +1,12 @@
 """All that the kernels take from the compiler."""
 
-from collections.abc import Callable
 from typing import Any, TypeVar
 
 from numba_cuda_mlir import cuda, extending, types
 
-__all__ = ["constructible", "cuda", "step"]
+__all__ = ["constructible", "cuda"]
 
 Record = TypeVar("Record")
-
-
-def step(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A kernel, or a part of one."""
-    options = {"typing_registry": extending.typing_registry, "annotations_as_signatures": False}
-    return extending.register_jitable(**options)(function)
 
 
 def constructible(record: Record) -> Record:

@@ -1,12 +1,11 @@
 """Walking windows down trees: a thread for each window and tree. Sums are integers, so their order is free."""
 
-from mlwgpu.kernels.cuda.code.toolkit import cuda, step
+from mlwgpu.kernels.cuda.code.toolkit import cuda
 from mlwgpu.kernels.cuda.code.warp import thread_number
 from mlwgpu.kernels.layout import ONE, Array, Ballot, Jury, Part, int64, leaf_index, next_node, uint32, uint64, word_tap
 from mlwgpu.kernels.rules import may_vote
 
 
-@step
 def descend(ballot: Ballot, part: Part, tree: int, cell: int) -> tuple[int, int]:
     """The node at which the window that starts at `cell` ends, and its word."""
     root, node = part.node_starts[uint64(tree)], int64(0)
@@ -17,7 +16,6 @@ def descend(ballot: Ballot, part: Part, tree: int, cell: int) -> tuple[int, int]
     return node, word
 
 
-@step
 def add_leaf(ballot: Ballot, part: Part, tree: int, index: int, votes: Array, first: int) -> None:
     if index < ballot.n_pure:
         cuda.atomic.add(votes, uint64(first + index), int64(ONE))
@@ -29,7 +27,6 @@ def add_leaf(ballot: Ballot, part: Part, tree: int, index: int, votes: Array, fi
             cuda.atomic.add(votes, uint64(first + output), value)
 
 
-@step
 def vote(ballot: Ballot, part: Part, jury: Jury, votes: Array) -> None:
     i, n_windows = thread_number(), len(ballot.window_starts)
     sample = int64(uint32(uint32(i) // uint32(n_windows)))
@@ -46,7 +43,6 @@ def vote(ballot: Ballot, part: Part, jury: Jury, votes: Array) -> None:
             add_leaf(ballot, part, tree, leaf_index(descend(ballot, part, tree, cell)[1]), votes, i * ballot.n_outputs)
 
 
-@step
 def apply(ballot: Ballot, part: Part, leaves: Array) -> None:
     sample, n_trees = thread_number(), len(part.node_starts) - 1
     if sample < ballot.n_samples:

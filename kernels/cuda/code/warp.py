@@ -2,48 +2,40 @@
 
 from typing import Any
 
-from mlwgpu.kernels.cuda.code.toolkit import cuda, step
+from mlwgpu.kernels.cuda.code.toolkit import cuda
 from mlwgpu.kernels.layout import int32, int64, uint32
 
 ALL = 0xFFFFFFFF
 
 
-@step
 def thread_number() -> int:
     return int64(cuda.blockIdx.x) * int64(cuda.blockDim.x) + int64(cuda.threadIdx.x)
 
 
-@step
 def thread_count() -> int:
     return int64(cuda.gridDim.x) * int64(cuda.blockDim.x)
 
 
-@step
 def my_lane() -> int:
     return int32(cuda.threadIdx.x & 31)
 
 
-@step
 def ballot(flag: bool) -> int:
     return uint32(cuda.ballot_sync(ALL, flag))
 
 
-@step
 def count(mask: int) -> int:
     return int32(cuda.popc(uint32(mask)))
 
 
-@step
 def lanes_before(lane: int) -> int:
     return uint32((int64(1) << int64(lane)) - 1)
 
 
-@step
 def from_lane(value: Any, lane: int) -> Any:
     return cuda.shfl_sync(ALL, value, int32(lane))
 
 
-@step
 def warp_max(value: Any) -> Any:
     for bit in range(5):
         other = cuda.shfl_xor_sync(ALL, value, int32(1 << bit))
@@ -51,7 +43,6 @@ def warp_max(value: Any) -> Any:
     return value
 
 
-@step
 def running_sum(value: Any, first: int, number_type: Any) -> Any:
     """From the segment's first lane up to and including mine."""
     total, reach = number_type(value), int32(my_lane() - first)
@@ -61,7 +52,6 @@ def running_sum(value: Any, first: int, number_type: Any) -> Any:
     return total
 
 
-@step
 def segment_max(value: Any, first: int, last: int) -> Any:
     reach = int32(my_lane() - first)
     for bit in range(5):

@@ -1,12 +1,11 @@
 """HUM and the top-1/C selection."""
 
-from mlwgpu.kernels.cuda.code.toolkit import cuda, step
+from mlwgpu.kernels.cuda.code.toolkit import cuda
 from mlwgpu.kernels.cuda.code.warp import from_lane, my_lane, running_sum, thread_count, thread_number
 from mlwgpu.kernels.layout import Array, int32, int64, uint64
 from mlwgpu.kernels.weight_rules import MAX_HUM_CLASSES, SHARE_BITS, Tuples, count_cheapest, pick_tuple, weighted_share
 
 
-@step
 def count_wins(tuples: Tuples, n_orders: int, wins: Array) -> None:
     members, outright = cuda.local.array(MAX_HUM_CLASSES, int64), int64(0)
     for number in range(thread_number(), tuples.count, thread_count()):
@@ -19,7 +18,6 @@ def count_wins(tuples: Tuples, n_orders: int, wins: Array) -> None:
         cuda.atomic.add(wins, 1, outright)
 
 
-@step
 def shares_from(vectors: Array, alphas: Array, length: int, sample: int, least: int) -> tuple[int, int]:
     """Of this lane's part of a sample's shares, how many reach `least`, and by how much in all."""
     n_reaching, excess = int32(0), int64(0)
@@ -31,7 +29,6 @@ def shares_from(vectors: Array, alphas: Array, length: int, sample: int, least: 
     return n_reaching, excess
 
 
-@step
 def sum_top_shares(vectors: Array, alphas: Array, length: int, n_top: int, total: Array) -> None:
     """A warp finds a sample's `n_top`-th largest share bit by bit."""
     mine = int64(0)
