@@ -4,7 +4,6 @@ Example: python -m benchmarks forests --workloads scan wide --peers mlwgpu intel
 """
 
 import argparse
-import json
 import subprocess
 import sys
 from importlib import import_module
@@ -17,8 +16,9 @@ from benchmarks.harness import Case, Options, run_cases
 from mlwgpu.device import CPU, NAMES, resolve_device
 from mlwgpu.io.atomic import check_output
 
-SUITES = ("forests",)
+SUITES = ("forests", "predict", "weights", "model", "growth", "shapes", "accuracy", "file")
 SCRIPTS = {
+    "profiling": "one fit under Nsight, perf, cProfile or our own profile",
     "omics": "the multi-omics study",
     "sparse": "the sparse logistic models",
     "hierarchy": "the metabolite study",
@@ -58,6 +58,11 @@ def _parser() -> argparse.ArgumentParser:
     for name in SUITES:
         summary = import_module(f"benchmarks.suites.{name}").__doc__
         _add_options(commands.add_parser(name, help=summary, description=summary))
+    add = commands.choices["file"].add_argument
+    add("path", help="a table that mlwgpu.read_table reads")
+    add("--target", required=True, help="the column to predict")
+    add("--labels", help="the file that holds the target, if the table does not")
+    add("--regression", action="store_true", help="the target is a number, not a class")
     _add_options(commands.add_parser("all", help="Every suite above but `file`."))
     commands.add_parser("compare", help="One results.json against another.").add_argument("runs", nargs=2, type=Path)
     for name, subject in SCRIPTS.items():
@@ -79,7 +84,7 @@ def _options(given: argparse.Namespace) -> Options:
         repeats=given.repeats or (1 if tiny else Options.repeats),
         timeout=given.timeout,
         share_processes=given.share_processes or tiny,
-        **{name: getattr(given, name) for name in ("path", "target", "regression") if name in given},
+        **{name: getattr(given, name) for name in ("path", "target", "labels", "regression") if name in given},
     )
 
 
@@ -128,7 +133,7 @@ def main(arguments: list[str]) -> int:
     try:
         if given.command != "compare":
             return _run(given)
-        rows = report.compare(*(json.loads(path.read_text()) for path in given.runs))
+        rows = report.compare(*map(report.load, given.runs))
         report.print_table(f"A: {given.runs[0]}, B: {given.runs[1]}", rows, list(rows[0]))
         return 0
     except (ValueError, OSError, RuntimeError) as error:

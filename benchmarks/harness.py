@@ -1,11 +1,10 @@
 """Runs a case in another process, and takes its times and peak memory."""
 
-import gc
 import multiprocessing
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from threading import Event
@@ -35,6 +34,7 @@ class Options:
     share_processes: bool = False
     path: str | None = None
     target: str | None = None
+    labels: str | None = None
     regression: bool = False
 
     def size(self, full: int, tiny: int) -> int:
@@ -50,7 +50,6 @@ class Case(NamedTuple):
     task: Callable[["Trial"], None]  # sent to another process, so a module's function or a partial of one
     peer: str = OURS
     threads: int | None = None  # by default, the most that were asked for
-    alone: bool = False  # needs a new process, even when they are shared
 
 
 class Skip(Exception):
@@ -104,9 +103,8 @@ class Trial:
     @contextmanager
     def _watching_memory(self) -> Iterator[None]:
         """The parent samples the host's memory, as a peer may hold the interpreter's lock throughout."""
-        gc.collect()
         self.record(watch=True, start_mb=_host_mb(psutil.Process()))
-        with self._watching_gpu() if self.device is CUDA else suppress():
+        with self._watching_gpu() if self.device is CUDA else nullcontext():
             yield
         self.record(watch=False, end_mb=_host_mb(psutil.Process()))
 
@@ -193,16 +191,14 @@ class Worker:
 
 def run_cases(cases: Iterable[tuple[str, Case, Device]], options: Options) -> Iterator[Row]:
     """A row for each (suite, case, device). Peers never share a process, and by default neither do cases."""
-    workers: dict[str | None, Worker] = {}
+    workers: dict[str, Worker] = {}
     try:
         for suite, case, device in cases:
-            threads, key = case.threads or max(options.threads), None
-            if options.share_processes and not case.alone:
-                key = case.peer
+            threads, key = case.threads or max(options.threads), case.peer
             if key not in workers:
                 workers[key] = Worker()
             row = workers[key].run(case, options, device, threads)
-            if key is None or not workers[key].process.is_alive():
+            if not options.share_processes or not workers[key].process.is_alive():
                 workers.pop(key).stop()
             names = {"suite": suite, "workload": case.workload, "kind": case.kind, "peer": case.peer}
             yield names | {"device": device.name, "threads": threads} | row

@@ -50,6 +50,13 @@ def save(results: dict[str, Any], path: Path) -> None:
         draft.write_text(json.dumps(results, indent=1))
 
 
+def load(path: Path) -> dict[str, Any]:
+    with suppress(ValueError, TypeError):
+        if {"rows", "size", "trees"} <= set(results := json.loads(path.read_text())):
+            return results
+    raise ValueError(f"{path} is not a results.json of these benchmarks.")
+
+
 def _cell(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.4g}" if abs(value) >= 0.1 else f"{value:.3g}"
@@ -123,6 +130,8 @@ def _plot_growth(figure: Any, rows: list[Row]) -> None:
             for axes, name in zip(panels, ("seconds", "added_mb"), strict=True):
                 axes.plot([row["x"] for row in curve], [row[name] for row in curve], "o-", label=series)
         panels[0].set(xscale="log", yscale="log", ylabel="seconds")
+        for axes in panels:
+            axes.tick_params(axis="x", which="minor", labelbottom=False)
         panels[1].set(xscale="log", xlabel=workload, ylabel="MB added")
     figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
     figure.set_size_inches(max(6, 3 * len(workloads)), 6)

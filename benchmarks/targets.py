@@ -58,6 +58,10 @@ def second_thread(row: Row, rows: list[Row]) -> float | None:
     return seconds[0] / seconds[1] if one and row["threads"] == 2 and all(seconds) else None
 
 
+def _of_limit(row: Row, _: list[Row]) -> float | None:
+    return row["added_mb"] / row["limit_mb"] if row.get("limit_mb") else None
+
+
 def _predicts_faster(suite: str, title: str, *names: str) -> Target:
     faster = times_faster("intelex", "sklearn", names=names)
     return Target(suite, f"{title}, times intelex or scikit-learn", faster, ">=", 2, device="cpu")
@@ -86,7 +90,7 @@ TARGETS = [
     Target("model", "fit, s", figure("seconds"), "<=", 3600, ("200k-rows",)),
     Target("model", "one layer, s", figure("seconds"), "<=", 6, ("large-layer",), device="cuda"),
     Target("model", "GPU memory, MB", figure("added_mb"), "<=", 40_000, ("large-layer",), device="cuda"),
-    Target("growth", "peak memory, share of the limit", figure("of_limit"), "<=", 1, ("memory",)),
+    Target("growth", "peak memory, share of the limit", _of_limit, "<=", 1, ("memory",)),
     Target("accuracy", "accuracy", figure("score"), ">=", 0.885, UCR, "model", mean=True),
     Target("accuracy", "accuracy", figure("score"), ">=", 0.96, ("letter",), "cascade"),
     Target("accuracy", "accuracy less a random forest's", score_gain("random"), ">=", -0.01, OMICS, "model", mean=True),
