@@ -12,7 +12,7 @@ from mlwgpu.deep.cascade import Cascade, cascade_settings, side_by_side
 from mlwgpu.deep.guests import check_guest
 from mlwgpu.device import Array, device_of
 from mlwgpu.forest.base import Classifier, Regressor, as_targets
-from mlwgpu.forest.checks import ensure, whole
+from mlwgpu.forest.checks import ensure, listed, whole
 from mlwgpu.forest.outcome import Outcome, read_classes, read_targets
 from mlwgpu.forest.runtime import Runtime
 from mlwgpu.forest.settings import TreeSettings
@@ -46,15 +46,16 @@ class CascadeForest(TransformerMixin, DeepEstimator):
             seed = self._seed()
             outcome = self._read_outcome(y, len(table), sample_weight, groups).with_folds(self.n_folds, seed)
             sizes = (self.max_depth, self.min_samples_split, self.min_samples_leaf)
+            guests = [check_guest("estimators", each, outcome) for each in listed("estimators", self.estimators)]
             settings = cascade_settings(
                 TreeSettings(self.criterion, self.max_features, *sizes),
-                n_pairs=whole("n_estimators", self.n_estimators, 0 if len(self.estimators) else 1),
+                n_pairs=whole("n_estimators", self.n_estimators, 0 if guests else 1),
                 n_trees=whole("n_trees", self.n_trees),
                 patience=whole("n_tolerant_rounds", self.n_tolerant_rounds),
                 options=self,
                 seed=seed,
             )._replace(
-                guests=[check_guest("estimators", each, outcome) for each in self.estimators],
+                guests=guests,
                 predictor=None if self.predictor is None else check_guest("predictor", self.predictor, outcome),
             )
             self.cascade_, held_out = Cascade.fit([table], outcome, settings, runtime)

@@ -16,6 +16,7 @@ from mlwgpu.profiling import stage
 
 MAX_EXACT_SUMS = 10**8
 RANDOM_TUPLES = 100_000
+ROUNDING = 0.0051  # of a probability that was written with two decimals
 
 
 class Hum(NamedTuple):
@@ -103,6 +104,10 @@ def hum_score(
         )
     if not -1e-6 <= float(proba.min()) <= float(proba.max()) <= 1 + 1e-6:
         raise ValueError(f"proba must hold probabilities, but runs from {proba.min()} to {proba.max()}.")
+    errors = abs(proba.sum(axis=1) - 1)
+    if errors.max() > ROUNDING * proba.shape[1]:
+        row = int(errors.argmax())
+        raise ValueError(f"proba must hold probabilities, but row {row} sums to {float(proba[row].sum()):g}.")
     runtime = Runtime(resolve_device(device), count_threads(n_jobs))
     hum = HumScorer(outcome.labels, outcome.n_outputs, whole("random_state", random_state, 0), runtime)(proba)
     return hum if details else hum.value

@@ -15,7 +15,7 @@ from mlwgpu.deep.stopping import make_scorer
 from mlwgpu.deep.vote import Vote, fit_vote
 from mlwgpu.device import Array, device_of, to_host
 from mlwgpu.forest.base import Classifier
-from mlwgpu.forest.checks import ensure, one_of, whole
+from mlwgpu.forest.checks import ensure, listed, one_of, whole
 from mlwgpu.forest.importance import as_shares
 from mlwgpu.forest.outcome import Outcome
 from mlwgpu.forest.runtime import Runtime
@@ -81,9 +81,10 @@ class MLWGCForestClassifier(Classifier, Scanning):
         return self
 
     def _named_guests(self, outcome: Outcome) -> list[tuple[str, Any]]:
-        if one_of("voting", self.voting, ("weighted", "published")) == "published" and len(self.extra_voters):
+        voters = listed("extra_voters", self.extra_voters)
+        if one_of("voting", self.voting, ("weighted", "published")) == "published" and voters:
             raise ValueError("extra_voters have no say under voting='published'. Use voting='weighted'.")
-        named = [each if isinstance(each, tuple | list) else (type(each).__name__, each) for each in self.extra_voters]
+        named = [v if isinstance(v, tuple | list) and len(v) == 2 else (type(v).__name__, v) for v in voters]
         return [(name, check_guest("extra_voters", guest, outcome)) for name, guest in named]
 
     def _cascade_settings(self, outcome: Outcome, seed: int, runtime: Runtime) -> CascadeSettings:

@@ -11,7 +11,7 @@ from mlwgpu.deep.base import DeepEstimator
 from mlwgpu.deep.geometry import choose_layout, choose_pool, choose_windows
 from mlwgpu.deep.scan import Reading, Scan, ScanSettings
 from mlwgpu.device import Array, device_of
-from mlwgpu.forest.checks import ensure, whole
+from mlwgpu.forest.checks import ensure, listed, whole
 from mlwgpu.forest.importance import as_shares
 from mlwgpu.forest.outcome import Outcome, read_classes
 from mlwgpu.forest.runtime import Runtime
@@ -41,7 +41,7 @@ class Scanning(DeepEstimator):
     def _scan_settings(self, table: Table, n_classes: int, seed: int) -> ScanSettings:
         self.layout_ = choose_layout(self.layout, table.sample_shape, self.windows)
         windows = choose_windows(self.windows, self.stride, table.sample_shape, self.layout_)
-        kinds = [self.forests] if isinstance(self.forests, str) else list(self.forests)
+        kinds = [self.forests] if isinstance(self.forests, str) else listed("forests", self.forests)
         ensure(kinds, "forests is empty. Name at least one kind, such as 'random'.")
         return ScanSettings(
             windows=windows,

@@ -54,9 +54,13 @@ class Estimator(Saveable, BaseEstimator):
             return whole("random_state", self.random_state, 0) % SEED_LIMIT
         if isinstance(self.random_state, np.random.Generator):
             return int(self.random_state.integers(SEED_LIMIT))
+        if not isinstance(self.random_state, np.random.RandomState | None):
+            raise ValueError(f"random_state must be a whole number or a generator; it is {self.random_state!r}.")
         return int(check_random_state(self.random_state).randint(SEED_LIMIT, dtype=np.int64))
 
     def _runtime(self, device: Any) -> Runtime:
+        if self.client is not None and not hasattr(self.client, "submit"):
+            raise ValueError(f"client must be a Dask client, such as Client(address); it is {self.client!r}.")
         limit = parse_bytes(self.memory_limit)
         return Runtime(device, count_threads(self.n_jobs), limit, bool(self.verbose), self.client, self.device)
 
@@ -70,6 +74,7 @@ class Estimator(Saveable, BaseEstimator):
                     delattr(self, name)
             runtime = self._runtime(resolve_device(self.device))
             table = read_samples(self, X, fitting=afresh, most_axes=self._most_axes)
+            runtime.need(len(table) * table.width, "the binned samples, one byte a value", "Use fewer rows or columns.")
             if runtime.device is CUDA and 4 * len(table) * table.width < runtime.budget // 8:
                 table = Table(table.block(CUDA), table.sample_shape)  # binning reads it twice
             yield table, runtime

@@ -4,6 +4,8 @@ from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
+
 
 def is_whole(value: Any) -> bool:
     return isinstance(value, Integral) and not isinstance(value, bool)
@@ -22,6 +24,18 @@ def one_of(name: str, value: Any, choices: Collection[Any]) -> Any:
     return value
 
 
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False; it is {value!r}.")
+    return bool(value)
+
+
+def listed(name: str, value: Any) -> list[Any]:
+    if not isinstance(value, list | tuple):
+        raise ValueError(f"{name} must be a list; it is {value!r}.")
+    return list(value)
+
+
 def count_or_share(name: str, value: Any, least: int, total: int) -> float:
     """A whole number as it is, or a fraction as that share of `total`, unrounded."""
     if is_whole(value):
@@ -34,6 +48,5 @@ def count_or_share(name: str, value: Any, least: int, total: int) -> float:
 
 
 def ensure(condition: Any, fault: str) -> None:
-    """For a loaded model's state."""
     if not condition:
         raise ValueError(fault)

@@ -11,7 +11,8 @@ from sklearn.metrics import accuracy_score, r2_score
 from mlwgpu.device import CPU, Array, to_host
 from mlwgpu.forest.base import Classifier, Estimator, Regressor, as_targets
 from mlwgpu.forest.bins import Bins
-from mlwgpu.forest.checks import count_or_share, ensure, whole
+from mlwgpu.forest.checks import count_or_share, ensure, flag, whole
+from mlwgpu.forest.fixed_point import MAX_TREES
 from mlwgpu.forest.importance import tap_importances
 from mlwgpu.forest.outcome import Outcome, read_classes, read_targets
 from mlwgpu.forest.runtime import Runtime
@@ -22,6 +23,7 @@ from mlwgpu.forest.windows import Windows
 
 # scikit-learn's parameters that these trees lack. They are accepted at their defaults, which ask for nothing.
 LACKING = ("min_weight_fraction_leaf", "max_leaf_nodes", "min_impurity_decrease", "ccp_alpha", "monotonic_cst")
+OUT_OF_BAG = ("oob_score_", "oob_decision_function_", "oob_prediction_")
 
 
 @dataclass(eq=False, repr=False)
@@ -47,18 +49,20 @@ class Forest(Estimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Samples of one group are in or out of a tree's bag together."""
-        old = self.trees_ if self.warm_start and self.__sklearn_is_fitted__() else None
+        old = self.trees_ if flag("warm_start", self.warm_start) and self.__sklearn_is_fitted__() else None
         with self._fitting(X, afresh=old is None) as (table, runtime):
-            plan, draw_rate = self._plan(old), self._draw_rate(len(table))
             outcome = self._read_outcome(y, len(table), sample_weight, groups, old is not None)
+            plan, draw_rate = self._plan(old), self._draw_rate(outcome)
             self.n_outputs_ = 1 if outcome.targets is None else outcome.n_outputs
             self.bins_: Bins = Bins.fit(table, runtime) if old is None else self.bins_
             codes, windows = self.bins_.encode(table, runtime), Windows.whole_rows(table.width)
             least_unit = old.target_unit if old else 0.0
             training = Training(codes, windows, outcome, runtime, draw_rate=draw_rate, least_target_unit=least_unit)
             with runtime.progress("Growing trees", plan.n_trees):
-                (new,) = training.grow([plan])
+                (new,) = training.grow([plan]) if plan.n_trees else [training.no_trees(plan)]
             self.trees_: Trees = new if old is None else _join(old, new)
+            for name in OUT_OF_BAG:  # a warm start would keep those of fewer trees
+                vars(self).pop(name, None)
             if self.oob_score:
                 self._score_out_of_bag(training)
         return self
@@ -69,25 +73,24 @@ class Forest(Estimator):
                 raise ValueError(
                     f"{name} is not supported. Limit the trees with max_depth or min_samples_leaf instead."
                 )
-        n_old = len(old) if old else 0
-        n_new = whole("n_estimators" + (", with warm_start," if old else ""), self.n_estimators, max(1, n_old)) - n_old
+        n_old, name = (len(old), "n_estimators, with warm_start,") if old else (0, "n_estimators")
+        n_new = whole(name, self.n_estimators, max(1, n_old), MAX_TREES) - n_old
         sizes = (self.max_depth, self.min_samples_split, self.min_samples_leaf)
         settings = TreeSettings(self.criterion, self.max_features, *sizes, self._random_cuts)
         return Plan(settings, n_new, old.seed if old else self._seed(), n_old)
 
-    def _draw_rate(self, n_samples: int) -> float | None:
-        if not isinstance(self.bootstrap, bool | np.bool_):
-            raise ValueError(f"bootstrap must be True or False; it is {self.bootstrap!r}.")
-        if not self.bootstrap:
-            if self.oob_score or self.max_samples is not None:
+    def _draw_rate(self, outcome: Outcome) -> float | None:
+        n_samples, scored = len(outcome), callable(self.oob_score) or flag("oob_score", self.oob_score)
+        if not flag("bootstrap", self.bootstrap):
+            if scored or self.max_samples is not None:
                 raise ValueError("oob_score and max_samples are only available with bootstrap=True.")
             return None
-        n_drawn = (
-            n_samples if self.max_samples is None else count_or_share("max_samples", self.max_samples, 1, n_samples)
-        )
+        if self.max_samples is None:
+            return 1.0
+        n_drawn = count_or_share("max_samples", self.max_samples, 1, n_samples)
         if n_drawn > FOLD_RATE * n_samples:
             raise ValueError(f"max_samples is {self.max_samples}, but the most is twice the {n_samples} samples of X.")
-        return max(n_drawn, 1) / n_samples
+        return max(n_drawn / n_samples, 1 / len(outcome.leaders))  # or nearly every bag is empty, and drawn again
 
     def _read_outcome(self, y: Any, n_samples: int, sample_weight: Any, groups: Any, warm: bool) -> Outcome:
         raise NotImplementedError

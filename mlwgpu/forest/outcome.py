@@ -41,6 +41,12 @@ class Outcome:
         return slice(None) if self.weights is None else np.flatnonzero(self.weights)
 
     @property
+    def leaders(self) -> Array:
+        """A sample that has weight from each group; with no groups, all of them."""
+        samples = np.arange(len(self))[self.counted]
+        return samples if self.groups is None else samples[np.unique(self.groups[samples], return_index=True)[1]]
+
+    @property
     def y(self) -> Array:
         """As scikit-learn's estimators take it."""
         if self.labels is not None:
@@ -49,10 +55,7 @@ class Outcome:
 
     def with_folds(self, n_folds: int, seed: int) -> "Outcome":
         """Deals the groups, shuffled and then sorted by class, to the folds in turn. Weightless samples have no say."""
-        n_folds, groups = whole("n_folds", n_folds, 2, MAX_FOLDS), self.groups
-        leaders = np.arange(len(self))[self.counted]
-        if groups is not None:
-            leaders = leaders[np.unique(groups[leaders], return_index=True)[1]]
+        n_folds, groups, leaders = whole("n_folds", n_folds, 2, MAX_FOLDS), self.groups, self.leaders
         if len(leaders) < 2:
             raise ValueError("Held-out vectors need at least 2 samples, or 2 groups, whose weight is above zero.")
         leaders = np.random.RandomState(seed % 2**32).permutation(leaders)
@@ -79,6 +82,7 @@ def _read_y(y: Any, n_samples: int) -> Array:
 
         if n_missing := int(np.sum(np.asarray(pandas.isna(y)))):
             raise ValueError(f"y contains NaN: {n_missing} of its values are missing. Drop those samples.")
+        y = y.to_numpy() if isinstance(y, pandas.Series) else y  # check_array makes floats of nullable labels
         y = check_array(y, dtype=None, ensure_2d=False, input_name="y")
     return _one_for_each("y", y, n_samples)
 
@@ -123,6 +127,8 @@ def encode_labels(y: Array) -> tuple[Array, Array]:
 def _weigh_classes(class_weight: Any, classes: Array, labels: Array, weights: Array) -> Array:
     if isinstance(class_weight, dict):
         of_class = compute_class_weight(class_weight, classes=classes, y=classes)
+        if not 0 <= of_class.min() <= of_class.max() < np.inf:
+            raise ValueError(f"class_weight must hold finite numbers, none negative; it is {class_weight!r}.")
     else:
         one_of("class_weight, unless it is a dict,", class_weight, (None, "balanced"))
         totals = np.bincount(labels, weights, len(classes))

@@ -77,6 +77,10 @@ def _frame_values(frame: Any, categories: dict[int, Array]) -> Array:
 def _number_array(X: Any, estimator: Any, most_axes: int) -> Any:
     if isinstance(X, np.ma.MaskedArray):
         X = X.astype(np.float64).filled(np.nan)
+    if isinstance(X, np.ndarray) and X.dtype.kind in "mM":
+        raise ValueError(f"X holds {X.dtype}, not real numbers. Convert it.")
+    if isinstance(X, np.ndarray) and X.dtype.kind == "O" and "pandas" in sys.modules:
+        X = np.where(sys.modules["pandas"].isna(X), np.nan, X)
     if not (type(X) in (np.ndarray, np.memmap) or device_of(X) is CUDA) or X.dtype.kind not in "biuf":
         X = check_array(
             X, "csr", dtype=[np.float32, np.float64], ensure_all_finite=False, allow_nd=True, estimator=estimator
@@ -104,6 +108,8 @@ def read_samples(estimator: Any, X: Any, *, fitting: bool, most_axes: int = 2) -
     is_frame = _is_frame(X)
     if fitting:
         estimator.categories_ = _find_categories(X) if is_frame else {}
+    elif estimator.categories_ and not is_frame:  # its numbers could be categories, or their places
+        raise ValueError("The model was fitted on columns of categories, so X must be a pandas DataFrame.")
     if is_frame:
         validate_data(estimator, X, reset=fitting, skip_check_array=True)
     values = _frame_values(X, estimator.categories_) if is_frame else _number_array(X, estimator, most_axes)
