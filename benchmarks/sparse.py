@@ -14,7 +14,7 @@ from mlwgpu.io.tables import read_text_table
 from mlwgpu.sparse import MODEL_NAMES, HLRClassifier, make_model
 from mlwgpu.study.folds import stratified_folds
 
-SHUFFLES = 5
+SHUFFLES = 3
 
 
 def time_hlr(X: np.ndarray, y: np.ndarray) -> None:

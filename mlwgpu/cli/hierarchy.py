@@ -142,6 +142,8 @@ def _write(study: "HierarchyStudy", out: Path) -> None:
     from mlwgpu.report.hierarchy import hierarchy_page
     from mlwgpu.study.record import to_json
 
+    for stage in study.model.hierarchy_.stages_:  # the model may be used on another machine
+        stage.estimator.classifier_.set_params(device="auto")
     with atomic_folder(out) as draft:
         report, metrics, predictions, descriptors, left_out, model = (draft / name for name in _FILES)
         report.write_text(hierarchy_page(study).render(), encoding="utf-8")

@@ -67,7 +67,7 @@ def score_hierarchy(
 
 
 def stage_name(tree: LabelTree, node: int) -> str:
-    return "Top" if node == ROOT else tree.names[node]
+    return "top" if node == ROOT else tree.names[node]
 
 
 def _score_stage(

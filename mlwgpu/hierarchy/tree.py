@@ -1,6 +1,7 @@
 """A tree of labels."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
@@ -25,26 +26,24 @@ Edge = tuple[Any, Any]  # (parent, child); a parent of None says only that the c
 class LabelTree(Saveable):
     """Labels and their groups, under an unnamed root. Node 0 is that root, and a parent precedes its children.
 
-    Names match as text, in any letter case, so the label 3 is the node "3".
+    Names are text, so the label 3 is the node "3".
     """
 
     def __init__(self, edges: Iterable[Edge]) -> None:
-        spelling, parent_of = _collect(edges)
-        children: dict[str | None, list[str]] = {}
-        for key in spelling:
-            children.setdefault(parent_of.get(key), []).append(key)
+        parent_of = _collect(edges)
+        children: dict[str, list[str]] = {}
+        for name, parent in parent_of.items():
+            children.setdefault(parent, []).append(name)
 
-        keys: list[str | None] = [None]
-        parents, depths = [-1], [0]
-        for node, key_above in enumerate(keys):  # grows as it goes: breadth first
-            for key in children.get(key_above, []):
+        self.names, parents, depths = [""], [-1], [0]
+        for node, above in enumerate(self.names):  # grows as it goes: breadth first
+            for name in children.get(above, []):
                 _check_depth(depths[node] + 1)
-                keys.append(key)
+                self.names.append(name)
                 parents.append(node)
                 depths.append(depths[node] + 1)
-        if looped := spelling.keys() - set(keys):
-            raise ValueError(f"The label tree has a loop, at or above {examples(sorted(spelling[k] for k in looped))}.")
-        self.names = [spelling[key] if key is not None else "" for key in keys]
+        if looped := parent_of.keys() - set(self.names):
+            raise ValueError(f"The label tree has a loop, at or above {examples(sorted(looped))}.")
         self.parents = np.array(parents)
 
     @classmethod
@@ -57,12 +56,15 @@ class LabelTree(Saveable):
         return cls(_edges(tree, None, 1))
 
     def find(self, labels: Iterable[Any]) -> np.ndarray:
-        """The node of each label."""
-        node_of = {label_key(name): node for node, name in enumerate(self.names) if node != ROOT}
+        """The node of each label. Letter case and spacing may differ, where that leaves no doubt."""
+        exact = {name: node for node, name in enumerate(self.names) if node != ROOT}
+        spellings = Counter(map(label_key, exact))
+        loose = {label_key(name): node for name, node in exact.items() if spellings[label_key(name)] == 1}
         texts = [str(label) for label in labels]
-        if unknown := sorted({text for text in texts if label_key(text) not in node_of}):
+        node_of = {text: exact.get(text) or loose.get(label_key(text)) for text in set(texts)}
+        if unknown := sorted(text for text, node in node_of.items() if node is None):
             raise ValueError(f"The label tree lacks {examples(unknown)}. It holds {examples(self.names[1:])}.")
-        return np.array([node_of[label_key(text)] for text in texts], dtype=np.intp)
+        return np.array([node_of[text] for text in texts], dtype=np.intp)
 
     def path(self, node: int) -> list[int]:
         """From the root down to `node`."""
@@ -103,7 +105,8 @@ class LabelTree(Saveable):
 def read_tree(path: PathLike) -> LabelTree:
     """From a `.json` file of nested groups, or a table with the columns `parent` and `child`."""
     try:
-        return LabelTree(_json_edges(Path(path)) if Path(path).suffix.lower() == ".json" else _table_edges(path))
+        edges = _json_edges(Path(path)) if Path(path).suffix.lower() == ".json" else _table_edges(path)
+        return LabelTree(_one_spelling(edges))
     except RecursionError:
         raise ValueError(f"{path}: A label tree may be {MAX_DEPTH} levels deep, and this one is deeper.") from None
     except ValueError as error:
@@ -144,26 +147,37 @@ def _edges(branch: Any, parent: Any, nesting: int) -> Iterator[Edge]:
         yield parent, branch
 
 
-def _collect(edges: Iterable[Edge]) -> tuple[dict[str, str], dict[str, str]]:
-    """Each name's first spelling, and its parent, both by `label_key`."""
-    spelling: dict[str, str] = {}
+def _one_spelling(edges: Iterable[Edge]) -> Iterator[Edge]:
+    """In files, as in a column of labels, names that differ only in case or spacing are one."""
+    first: dict[str, str] = {}
+
+    def usual(name: Any) -> str | None:
+        return None if name is None else first.setdefault(label_key(str(name)), str(name).strip())
+
+    return ((usual(parent), usual(child)) for parent, child in edges)
+
+
+def _collect(edges: Iterable[Edge]) -> dict[str, str]:
+    """Each name's parent, which is "" at the top."""
     parent_of: dict[str, str] = {}
     for edge in edges:
-        names = [str(name).strip() for name in edge if name is not None]
-        keys = [label_key(name) for name in names]
-        if "" in keys:
+        names = [str(name) for name in edge if name is not None]
+        if "" in names:
             raise ValueError("The label tree has an empty name.")
-        if len(keys) == 2 and keys[0] == keys[1]:
-            raise ValueError(f"{names[0]!r} is its own parent. A label at the top needs no group around it.")
-        for key, name in zip(keys, names, strict=True):
-            spelling.setdefault(key, name)
-        if len(keys) == 2 and parent_of.setdefault(keys[1], keys[0]) != keys[0]:
-            raise ValueError(f"{names[1]!r} has two parents, {spelling[parent_of[keys[1]]]!r} and {names[0]!r}.")
-        if len(spelling) > MAX_LABELS:
+        for name in names:
+            parent_of.setdefault(name, "")
+        if len(names) == 2:
+            parent, child = names
+            if parent == child:
+                raise ValueError(f"{child!r} is its own parent. A label at the top needs no group around it.")
+            if parent_of[child] not in ("", parent):
+                raise ValueError(f"{child!r} has two parents, {parent_of[child]!r} and {parent!r}.")
+            parent_of[child] = parent
+        if len(parent_of) > MAX_LABELS:
             raise ValueError(f"A label tree may hold {MAX_LABELS:,} names, and this one has more.")
-    if not spelling:
+    if not parent_of:
         raise ValueError("The label tree is empty.")
-    return spelling, parent_of
+    return parent_of
 
 
 def _check_depth(depth: int) -> None:

@@ -46,7 +46,7 @@ def accuracy_frame(study: HierarchyStudy) -> pd.DataFrame:
     frame = pd.DataFrame(
         {
             "Accuracy": [
-                *(f"Stage {stage.name}" for stage in study.scores.stages),
+                *(f"Stage: {stage.name}" for stage in study.scores.stages),
                 *("Leaves, end to end", "The paper's formula", "Flat baseline"),
             ],
             "Cross-validated": [*_accuracies(study.scores), study.flat.accuracy],
@@ -106,10 +106,10 @@ def _add_views(section: Section, views: list[StageView]) -> None:
         "the maps show more separation than new molecules will. descriptors.csv has every stage's full ranking."
     )
     for view in views[:_STAGES_DRAWN]:
-        with section.figure(f"Stage {view.name}: {view.method} of its {len(view.gains):,} descriptors.") as figure:
+        with section.figure(f"Stage “{view.name}”: {view.method} of its {len(view.gains):,} descriptors.") as figure:
             _draw_map(figure.subplots(), view)
         best = view.gains.head(_DESCRIPTORS_DRAWN)
-        with section.figure(f"Stage {view.name}: the most informative descriptors.") as figure:
+        with section.figure(f"Stage “{view.name}”: the most informative descriptors.") as figure:
             draw_bars(figure.subplots(), list(best.index), best.tolist(), "Information gain, bits")
 
 

@@ -54,6 +54,8 @@ def test_spellings_stereoisomers_and_charge_states_are_one_molecule():
         ("glucose", "not SMILES"),
         ("C(C)(C)(C)(C)C", "valence"),
         (None, "empty"),
+        ("*" + "(C)" * 100, "too many bonds"),
+        ("*" * (MAX_ATOMS + 1), "the limit is 1,000"),
         ("C" * (MAX_ATOMS + 1), "the limit is 1,000"),
         ("C" * 10**6, "characters"),
     ],

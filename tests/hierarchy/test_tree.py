@@ -37,6 +37,11 @@ def test_every_way_of_writing_the_tree_reads_alike(tmp_path, name, text):
     assert paths(read_tree(tmp_path / name)) == LUNG
 
 
+def test_in_python_names_that_differ_in_case_are_two_labels():
+    tree = LabelTree.of({"vowels": ["a", "A"]})
+    assert tree.find(["A", "a"]).tolist() == [3, 2]
+
+
 def test_a_group_may_be_filled_in_later():
     assert paths(LabelTree.of({"b": ["c"], "a": ["b"]}))["c"] == ["a", "b", "c"]
 
@@ -51,7 +56,7 @@ def test_labels_match_as_text_in_any_case():
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("t.json", '{"a": ["x"], "b": ["X"]}', "'X' has two parents, 'a' and 'b'"),
+        ("t.json", '{"a": ["x"], "b": ["X"]}', "'x' has two parents, 'a' and 'b'"),
         ("t.json", '{"a": ["b"], "b": ["a"]}', "loop"),
         ("t.json", '{"SC": ["SC"]}', "'SC' is its own parent"),
         ("t.json", "{}", "is empty"),
