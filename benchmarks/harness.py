@@ -32,8 +32,8 @@ class Options:
     repeats: int = 3
     timeout: float = 900.0
     share_processes: bool = False
-    path: str | None = None
-    target: str | None = None
+    path: str = ""
+    target: str = ""
     labels: str | None = None
     regression: bool = False
 
@@ -140,7 +140,8 @@ def _host_mb(process: psutil.Process) -> float:
 def _serve(pipe: Connection) -> None:
     with suppress(EOFError, KeyboardInterrupt):
         while True:
-            trial = Trial(*pipe.recv(), pipe.send)
+            case, options, device, threads = pipe.recv()
+            trial = Trial(case, options, device, threads, pipe.send)
             try:
                 trial.case.task(trial)
                 trial.record(status="ok")

@@ -48,11 +48,12 @@ def build(trial: Trial, kind: str, n_trees: int, X: Array, y: Array, seed: int =
     peer, regression = trial.case.peer, y.dtype.kind == "f"
     role = "Regressor" if regression else "Classifier"
     if kind not in FOREST_NAMES:
-        name = {"cascade": f"CascadeForest{role}", "scanner": "MultiGrainedScanner", "model": "MLWGCForestClassifier"}
-        return getattr(mlwgpu, name[kind])(n_trees=n_trees, random_state=seed, **trial.placement)
+        deep = {"cascade": f"CascadeForest{role}", "scanner": "MultiGrainedScanner", "model": "MLWGCForestClassifier"}
+        return getattr(mlwgpu, deep[kind])(n_trees=n_trees, random_state=seed, **trial.placement)
     if peer == "xgboost":
         return _xgboost_forest(trial, role, n_trees, X.shape[1], seed)
-    name, settings = FOREST_NAMES[kind], {"n_estimators": n_trees, "min_samples_split": min_split, "random_state": seed}
+    name = FOREST_NAMES[kind]
+    settings: dict[str, Any] = {"n_estimators": n_trees, "min_samples_split": min_split, "random_state": seed}
     if peer == OURS:
         return getattr(mlwgpu, name + role)(**settings, **trial.placement)
     if kind == "completely_random":

@@ -46,14 +46,19 @@ class PlainModel:
     """For classes numbered from 0."""
 
     def __init__(self, n_trees: int, n_jobs: int, seed: int) -> None:
-        self.settings = {"n_estimators": max(1, n_trees // N_FOLDS), "n_jobs": n_jobs, "bootstrap": True}
+        self.settings: dict[str, Any] = {
+            "n_estimators": max(1, n_trees // N_FOLDS),
+            "n_jobs": n_jobs,
+            "bootstrap": True,
+        }
         self.settings["random_state"], self.seed = np.random.RandomState(seed), seed
 
     def _fit_forests(
         self, X: np.ndarray, y: np.ndarray, window: int, n_pairs: int, min_split: int
     ) -> tuple[list, list]:
         """Each forest as its folds' parts, and each one's held-out vectors."""
-        n_positions, forests, held_out = X.shape[1] - window + 1, [], []
+        n_positions, held_out = X.shape[1] - window + 1, []
+        forests: list[list[Any]] = []
         for kind, tries in [(RandomForestClassifier, "sqrt"), (ExtraTreesClassifier, 1)] * n_pairs:
             forests.append([])
             held_out.append(np.empty((len(X), n_positions, y.max() + 1)))
@@ -75,19 +80,21 @@ class PlainModel:
         return [beta * output for beta, output in zip(self.beta, outputs, strict=True)]
 
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
-        sources, carried = self._scan(X, y), []
-        self.layers, self.layer_scores_, n_best = [], [], 0
+        sources, self.layer_scores_, n_best = self._scan(X, y), [], 0
+        self.layers: list[list[Any]] = []
+        carried: list[np.ndarray] = []
         while len(self.layers) < min(MAX_LAYERS, max(n_best, 1) + len(sources)):
             given = _side_by_side([sources[len(self.layers) % len(sources)], *carried])
             forests, carried = self._fit_forests(given, y, given.shape[1], n_pairs=2, min_split=2)
             self.layers.append(forests)
-            self.layer_scores_.append(np.mean(sum(carried)[:, 0].argmax(axis=1) == y))
+            self.layer_scores_.append(np.mean(np.mean(carried, axis=0)[:, 0].argmax(axis=1) == y))
             n_best = int(np.argmax(self.layer_scores_)) + 1
         del self.layers[max(n_best, len(sources) + 1) :]
         return self
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
-        sources, carried = [], []
+        sources: list[np.ndarray] = []
+        carried: list[np.ndarray] = []
         for beta, (window, forests, alpha) in zip(self.beta, self.scanners, strict=True):
             sources.append(beta * _side_by_side([_vote(parts, X, window) for parts in forests], alpha))
         for nth, forests in enumerate(self.layers):

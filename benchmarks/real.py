@@ -1,7 +1,7 @@
 """Real data: one set that scikit-learn ships, and the public sets in the folder that MLWGPU_DATA names."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache, partial
 from pathlib import Path
 
@@ -65,7 +65,7 @@ def _omics(name: str, labels: str, column: str, select: bool = True) -> list[Spl
     return list(map(_most_variable, splits)) if select else splits
 
 
-SETS = {
+SETS: dict[str, Callable[[], list[Split]]] = {
     **{name: partial(_given_split, f"ucr/{name}") for name in UCR},
     "letter": partial(_given_split, "letter/letter"),
     "adult": partial(_given_split, "adult/adult"),

@@ -54,7 +54,7 @@ def score_gain(kind: str | None = None) -> Measure:
 
 def second_thread(row: Row, rows: list[Row]) -> float | None:
     one = [other for other in rows if (other["peer"], other["kind"], other["threads"]) == (OURS, row["kind"], 1)]
-    seconds = [each.get("seconds") for each in (*one, row)]
+    seconds = [each.get("seconds") or 0.0 for each in (*one, row)]
     return seconds[0] / seconds[1] if one and row["threads"] == 2 and all(seconds) else None
 
 

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -25,7 +26,7 @@ def _read(options: Options) -> Split:
     cohort = read_cohort({"table": options.path}, options.labels or (), target=options.target)
     for dropped in cohort.log.dropped:
         print(f"Left out: {examples(dropped.names)} ({dropped.reason}).", file=sys.stderr)
-    y = to_numbers(cohort.labels, source=options.target) if options.regression else cohort.labels
+    y: Any = to_numbers(cohort.labels, source=options.target) if options.regression else cohort.labels
     folds = inner_splits(np.zeros(len(y)) if options.regression else y, N_FOLDS, cohort.patients)
     if not folds or y.nunique() < 2 or (not options.regression and 2 * y.nunique() > len(y)):
         raise ValueError(

@@ -33,8 +33,8 @@ def hum(trial: Trial) -> None:
 
     from benchmarks import plain
 
-    sizes = HUMS[trial.case.workload]
-    sizes = [trial.options.size(size, 8) for size in sizes[: trial.options.size(len(sizes), 7)]]
+    full = HUMS[trial.case.workload]
+    sizes = [trial.options.size(size, 8) for size in full[: trial.options.size(len(full), 7)]]
     y = np.repeat(np.arange(len(sizes)), sizes)
     proba = softmax(np.eye(len(sizes))[y] + np.random.default_rng(0).normal(size=(len(y), len(sizes))), axis=1)
     if trial.case.peer == OURS:
