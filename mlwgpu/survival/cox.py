@@ -31,7 +31,7 @@ def _fit(Z: np.ndarray, y: np.ndarray) -> Any:
         raise problem
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):  # convergence is judged below
         try:
-            fit = model(y["time"], Z, status=y["event"].astype(int), ties="efron").fit()
+            fit = model(y["time"], Z, status=y["event"].astype(int), ties="efron").fit(maxiter=30)
         except (np.linalg.LinAlgError, ValueError) as error:
             raise problem from error
         settled = np.abs(fit.cov_params() @ fit.model.score(fit.params)).max() < 1e-5

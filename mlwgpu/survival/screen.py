@@ -23,6 +23,7 @@ from mlwgpu.survival.outcomes import check_outcome
 from mlwgpu.survival.state import check_masks
 
 EVENTS_PER_COVARIATE = 10
+MAX_COVARIATES = 50
 PROPORTIONAL_P = 0.05
 
 
@@ -44,11 +45,12 @@ def _prune(X: np.ndarray, most: float) -> np.ndarray:
 
 def _largest_cox_model(X: np.ndarray, y: np.ndarray) -> pd.DataFrame:
     """The Cox model of as many of the first columns as the events can determine."""
-    for size in range(min(X.shape[1], y["event"].sum() - 1), 0, -1):
+    size = min(X.shape[1], y["event"].sum() - 1, MAX_COVARIATES)
+    while size:
         try:
             return cox_regression(X[:, :size], y)
         except CoxDivergedError:
-            continue
+            size = size * 3 // 4
     return pd.DataFrame(columns=COX_COLUMNS, dtype=float)
 
 
@@ -124,7 +126,7 @@ class ImageScreen(AcceptsMissing, SelectorMixin, BaseEstimator, Saveable):
         cox.index = pd.Index(candidates[: len(cox)])
         if len(cox) < len(candidates):
             self.notes_.append(
-                f"{n_events} events cannot determine a Cox model of {len(candidates)} image features, "
+                f"{len(candidates)} image features are too many for one Cox model of {n_events} events, "
                 f"so it has the {len(cox)} with the lowest log-rank p-values."
             )
         if n_events < EVENTS_PER_COVARIATE * len(cox):

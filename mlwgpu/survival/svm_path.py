@@ -2,6 +2,7 @@
 
 Dropping one of thousands of genes barely moves a linear SVM. So the Gram matrix is downdated instead of rebuilt,
 and each fit starts from the last one's solution: a step takes a few SMO updates (Fan, Chen and Lin 2005).
+With fewer genes than samples SMO alone crawls, so Newton steps on the free coefficients come between its rounds.
 """
 
 import numpy as np
@@ -9,7 +10,9 @@ import numpy as np
 from mlwgpu.kernels.cpu.compile import kernel
 
 TOLERANCE = 1e-7  # on the optimality gap; LIBSVM's 1e-3 would leave the order of near ties to the starting point
-UPDATES_PER_SAMPLE = 2000  # bounds a step on the last few genes, where the dual is degenerate
+UPDATES_PER_SAMPLE = 2  # in a round
+MAX_ROUNDS = 500
+RIDGE = 1e-7  # lets the Gram matrix of fewer genes than samples be inverted
 
 
 @kernel
@@ -35,19 +38,81 @@ def _working_pair(gram: np.ndarray, dual: np.ndarray, low: np.ndarray, high: np.
 
 
 @kernel
-def _solve(gram: np.ndarray, dual: np.ndarray, low: np.ndarray, high: np.ndarray, residual: np.ndarray) -> float:
-    """Improves the signed dual coefficients in place, with residual = label − gram·dual. Returns the bias."""
+def _update_pairs(gram: np.ndarray, dual: np.ndarray, low: np.ndarray, high: np.ndarray, residual: np.ndarray) -> tuple:
+    """A round of SMO. Returns (whether the solution is optimal, the bias)."""
     for _ in range(UPDATES_PER_SAMPLE * len(dual)):
         i, j, top, bottom = _working_pair(gram, dual, low, high, residual)
         if j < 0 or top - bottom < TOLERANCE:
-            break
+            return True, (top + bottom) / 2
         room_i, room_j = high[i] - dual[i], dual[j] - low[j]
         step = min((residual[i] - residual[j]) / _curvature(gram, i, j), room_i, room_j)
         dual[i] = high[i] if step == room_i else dual[i] + step
         dual[j] = low[j] if step == room_j else dual[j] - step
         for t in range(len(dual)):
             residual[t] -= step * (gram[i, t] - gram[j, t])
-    return (top + bottom) / 2
+    return False, (top + bottom) / 2
+
+
+@kernel
+def _downdate(matrix: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> None:
+    for i in range(len(rows)):
+        for j in range(len(columns)):
+            matrix[i, j] -= rows[i] * columns[j]
+
+
+@kernel
+def _inverse_at_zero_sum(gram: np.ndarray, free: np.ndarray) -> np.ndarray:
+    """Maps the free residuals to Newton's direction, among the directions that keep the coefficients' sum."""
+    block = np.empty((len(free), len(free)))
+    for i in range(len(free)):
+        for j in range(len(free)):
+            block[i, j] = gram[free[i], free[j]]
+        block[i, i] += RIDGE * (1 + abs(block[i, i]))
+    inverse = np.ascontiguousarray(np.linalg.inv(block))
+    sums = inverse @ np.ones(len(free))
+    _downdate(inverse, sums, sums / sums.sum())
+    return inverse
+
+
+@kernel
+def _update_free(gram: np.ndarray, dual: np.ndarray, low: np.ndarray, high: np.ndarray, residual: np.ndarray) -> None:
+    """Newton steps on the coefficients inside their bounds. One that reaches a bound stays there."""
+    free = np.flatnonzero((dual > low) & (dual < high))
+    if len(free) < 2:
+        return
+    inverse, moving = _inverse_at_zero_sum(gram, free), np.ones(len(free))
+    for left in range(len(free), 1, -1):
+        direction = np.zeros(len(dual))
+        towards = moving * (inverse @ residual[free])
+        towards -= moving * towards.sum() / left  # rounding must not break the zero sum
+        for k in range(len(free)):
+            direction[free[k]] = towards[k]
+        change, slope = gram @ direction, residual @ direction
+        step, blocked = slope / max(direction @ change, 1e-300), -1
+        if not slope > 0:
+            return
+        for k, t in enumerate(free):
+            room = (high[t] if towards[k] > 0 else low[t]) - dual[t]
+            if towards[k] != 0 and room / towards[k] < step:
+                step, blocked = room / towards[k], k
+        dual += step * direction
+        residual -= step * change
+        if blocked < 0:
+            return
+        t, column = free[blocked], inverse[blocked].copy()
+        dual[t], moving[blocked] = high[t] if towards[blocked] > 0 else low[t], 0.0
+        _downdate(inverse, column, column / column[blocked])
+
+
+@kernel
+def _solve(gram: np.ndarray, dual: np.ndarray, low: np.ndarray, high: np.ndarray, residual: np.ndarray) -> float:
+    """Improves the signed dual coefficients in place, with residual = label − gram·dual. Returns the bias."""
+    for _ in range(MAX_ROUNDS):
+        optimal, bias = _update_pairs(gram, dual, low, high, residual)
+        if optimal:
+            break
+        _update_free(gram, dual, low, high, residual)
+    return bias
 
 
 @kernel
@@ -62,13 +127,6 @@ def _weights(X: np.ndarray, dual: np.ndarray, size: int) -> np.ndarray:
 
 
 @kernel
-def _downdate(gram: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> None:
-    for i in range(len(rows)):
-        for j in range(len(columns)):
-            gram[i, j] -= rows[i] * columns[j]
-
-
-@kernel
 def _eliminate(X: np.ndarray, labels: np.ndarray, gram: np.ndarray, C: float) -> tuple:
     """The first len(labels) rows of X train, and the rest are held out. Overwrites X and `gram`."""
     n, n_genes = len(labels), X.shape[1]
@@ -76,7 +134,7 @@ def _eliminate(X: np.ndarray, labels: np.ndarray, gram: np.ndarray, C: float) ->
     dual, genes = np.zeros(n), np.arange(n_genes)
     decisions = np.empty((n_genes, len(X) - n))
     for size in range(n_genes, 0, -1):
-        bias = _solve(gram, dual, low, high, labels - gram[:n] @ dual)
+        bias = _solve(gram[:n], dual, low, high, labels - gram[:n] @ dual)
         decisions[size - 1] = (gram @ dual)[n:] + bias
         weakest, last = np.abs(_weights(X, dual, size)).argmin(), size - 1
         dropped = X[:, weakest].copy()

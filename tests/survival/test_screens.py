@@ -41,9 +41,9 @@ def test_an_empty_screen_names_its_step_and_threshold(imaged, setting, step):
 def test_more_features_than_the_events_determine():
     rng = np.random.default_rng(1)
     X = rng.normal(size=(16, 40))
-    with pytest.warns(UserWarning, match="cannot determine|fragile|left nothing|proportional"):
+    with pytest.warns(UserWarning, match="too many|fragile|left nothing|proportional"):
         screen = ImageScreen(log_rank_p=1).fit(X, make_outcome(np.arange(1, 17), np.arange(16) % 2 == 0))
-    assert "8 events cannot determine" in screen.notes_[0]
+    assert "too many for one Cox model of 8 events" in screen.notes_[0]
     assert 0 < screen.table_["cox_p"].count() < 8
 
 

@@ -24,7 +24,7 @@ def data():
 
 @pytest.fixture(scope="module")
 def study(data):
-    genes, y, images = data
+    genes, y, _ = data
     clinical = pd.DataFrame({"sex": np.resize(["f", "m", None], len(y)), "marker": genes["G0"]}).iloc[::-1]
     pathways = {"first": genes.columns[:14], "other": genes.columns[14:40]}
     return run_study(*data, 20, model=small(), clinical=clinical, pathways=pathways)
