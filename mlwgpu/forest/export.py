@@ -182,7 +182,10 @@ def to_sklearn(forest: Any) -> Any:
 
 def to_treelite(forest: Any) -> Any:
     """Treelite has no place for the names of columns and classes, so they go in the model's `attributes`."""
-    model = require("treelite.sklearn", "treelite").import_model(to_sklearn(forest))
+    import_model, twin = require("treelite.sklearn", "treelite").import_model, to_sklearn(forest)
+    model = import_model(twin)
+    for nth, each in enumerate(twin.estimators_):  # before 4.8, Treelite sends every missing value left
+        model.get_tree_accessor(nth).set_field("default_left", each.tree_.missing_go_to_left.astype(np.uint8))
     facts = {"feature_names": "feature_names_in_", "classes": "classes_"}
     names = {key: getattr(forest, name).tolist() for key, name in facts.items() if hasattr(forest, name)}
     model.get_header_accessor().set_field("attributes", json.dumps(names, default=str))

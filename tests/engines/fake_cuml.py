@@ -68,12 +68,16 @@ class _Forest:
             postprocessor=model_builder.PostProcessorFunc("identity_multiclass" if n_classes > 1 else "identity"),
             base_scores=[0.0] * n_classes,
         )
-        for each in self.grower.estimators_:
-            _add_tree(builder, each.tree_)
-        return builder.commit()
+        counts = [_add_tree(builder, each.tree_) for each in self.grower.estimators_]
+        model = builder.commit()
+        for nth, each in enumerate(counts):  # before 4.8, the builder's own `data_count` sets the gain
+            model.get_tree_accessor(nth).set_field("data_count", each)
+            model.get_tree_accessor(nth).set_field("data_count_present", np.ones(len(each), np.uint8))
+        return model
 
 
 def _add_tree(builder, tree):
+    """Returns the rows of each node."""
     builder.start_tree()
     for node in (queue := [0]):
         left, right, values = int(tree.children_left[node]), int(tree.children_right[node]), tree.value[node, 0]
@@ -84,9 +88,9 @@ def _add_tree(builder, tree):
             test = {"default_left": True, "opname": "<=", "left_child_key": left, "right_child_key": right}
             builder.numerical_test(int(tree.feature[node]), np.floor(tree.threshold[node]), **test)
             queue += left, right
-        builder.data_count(round(tree.weighted_n_node_samples[node]))
         builder.end_node()
     builder.end_tree()
+    return np.rint(tree.weighted_n_node_samples[queue]).astype(np.uint64)
 
 
 @dataclass(kw_only=True)

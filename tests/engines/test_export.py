@@ -91,6 +91,7 @@ def test_any_weighted_forest_is_exported(name, n_samples, n_targets, max_depth, 
 def test_every_node_describes_the_samples_that_reach_it(criterion):
     name = "RandomForestRegressor" if criterion == "squared_error" else "RandomForestClassifier"
     (X, y), weights = make(name, n_targets=2), np.tile([0.5, 1, 3], 100)
+    X = np.nan_to_num(X)  # scikit-learn 1.6's decision_path sends every missing value right
     forest = getattr(mlwgpu, name)(1, criterion=criterion, bootstrap=False, random_state=0).fit(X, y, weights)
     (exported,) = forest.to_sklearn().estimators_
     tree, reached = exported.tree_, exported.decision_path(X).toarray().T * weights
