@@ -87,7 +87,8 @@ def grow(engine: str, training: Training, plan: Plan) -> Trees:
     trees, rule, n_folds = training.no_trees(plan), training.job(plan).rule, training.outcome.n_folds
     if engine == "cuml" and not trees.n_pure and trees.n_outputs > 1:
         raise ValueError(f"engine='cuml' learns one target, and y has {trees.n_outputs}. Use engine='native'.")
-    runtime, parts = _runtime_with_room(engine, training, rule), {}
+    runtime = _runtime_with_room(engine, training, rule)
+    parts: dict[int, Part] = {}
     with stage(f"{engine} forest"):
         for first in range(min(n_folds, plan.n_trees)):
             fold, places = (plan.first_tree + first) % n_folds, range(first, plan.n_trees, n_folds)

@@ -48,7 +48,7 @@ SHARED_FACTS = (
 def _thresholds(words: Array, edges: Array) -> Array:
     """The largest float64 that goes left. We round a value to float32 first, and Treelite does not."""
     last_left = word_cut(words) - word_flip(words)
-    edge = edges[word_tap(words), last_left.clip(0, edges.shape[1] - 1)]  # a column's last edge is infinite
+    edge = edges[word_tap(words), np.clip(last_left, 0, edges.shape[1] - 1)]  # a column's last edge is infinite
     middle = (edge.astype(np.float64) + np.nextafter(edge, np.float32(np.inf))) / 2
     thresholds = np.where(middle.astype(np.float32) > edge, np.nextafter(middle, -np.inf), middle)
     return np.where(last_left < 0, -np.inf, thresholds)

@@ -67,7 +67,8 @@ def as_part(tree: ForeignTree, indices: Array, values: Array, taps: Array, never
     """Siblings are put side by side. In a feature that was `never_missing`, a missing value follows the majority."""
     inner = tree.left >= 0
     left, right, features = tree.left[inner], tree.right[inner], tree.features[inner]
-    children, places = 2 * np.arange(len(left)) + 1, np.zeros(len(inner), np.int64)
+    children: Array = 2 * np.arange(len(left)) + 1
+    places = np.zeros(len(inner), np.int64)
     places[left], places[right] = children, children + 1
     flips = (never_missing[features] & (tree.weights[left] > tree.weights[right])).astype(np.int64)
     cuts = np.floor(tree.thresholds[inner]).astype(np.int64) + flips
