@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.utils.validation import check_array
 
 from mlwgpu.device import CUDA, Array, device_of, resolve_device, to_host
+from mlwgpu.forest.base import SEED_LIMIT
 from mlwgpu.forest.checks import whole
 from mlwgpu.forest.outcome import read_classes
 from mlwgpu.forest.runtime import Runtime, count_threads
@@ -109,5 +110,6 @@ def hum_score(
         row = int(errors.argmax())
         raise ValueError(f"proba must hold probabilities, but row {row} sums to {float(proba[row].sum()):g}.")
     runtime = Runtime(resolve_device(device), count_threads(n_jobs))
-    hum = HumScorer(outcome.labels, outcome.n_outputs, whole("random_state", random_state, 0), runtime)(proba)
+    seed = whole("random_state", random_state, 0) % SEED_LIMIT
+    hum = HumScorer(outcome.labels, outcome.n_outputs, seed, runtime)(proba)
     return hum if details else hum.value

@@ -1,6 +1,7 @@
 """Multi-grained scanning, and its weights (Dong et al. 2019)."""
 
 from dataclasses import dataclass
+from itertools import chain
 from math import prod
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ import numpy as np
 from mlwgpu.deep.geometry import Pool
 from mlwgpu.deep.hum import Hum, HumScorer
 from mlwgpu.deep.weights import mean_ability, proportional
-from mlwgpu.device import Array, device_of
+from mlwgpu.device import CPU, Array, device_of
 from mlwgpu.forest.bins import Bins
 from mlwgpu.forest.checks import ensure
 from mlwgpu.forest.engines import grow_forests
@@ -34,6 +35,24 @@ class ScanSettings(NamedTuple):
     max_windows: int | None
     engine: str
     seed: int
+
+    def plans(self, nth_window: int) -> list[Plan]:
+        kinds = enumerate(self.forests)
+        return [Plan(each, self.n_trees, child_seed(self.seed, nth_window, kind)) for kind, each in kinds]
+
+
+def _check_room(trainings: list[Training], settings: ScanSettings, runtime: Runtime) -> None:
+    """If the largest possible trees would not fit, one tree of each forest shows how large they really are."""
+    host = runtime if runtime.device is CPU else Runtime(CPU)  # where trees go when a GPU is full
+    n_rows = sum(len(training.outcome) * training.windows_drawn for training in trainings)
+    n_trees, n_classes = len(settings.forests) * settings.n_trees, trainings[0].outcome.n_outputs
+    if n_trees * n_rows * (16 + 2 * n_classes) > host.room():
+        first_trees = (
+            training.grow([plan._replace(n_trees=1) for plan in settings.plans(nth)])
+            for nth, training in enumerate(trainings)
+        )
+        size = settings.n_trees * sum(trees.nbytes for trees in chain.from_iterable(first_trees))
+        host.need(size, "the scanning trees", "Lower n_trees or max_windows, or raise min_samples_split or stride.")
 
 
 class Reading(NamedTuple):
@@ -64,13 +83,12 @@ class Scan(Saveable):
         readings = [scan._blank_reading(len(table), windows, runtime) for windows in scan.windows]
         codes, hums, abilities = bins.encode(table, runtime), [], []
         hum_of = HumScorer(outcome.labels, outcome.n_outputs, settings.seed, runtime, outcome.counted)
-        for nth, (windows, reading) in enumerate(zip(scan.windows, readings, strict=True)):
+        trainings = [Training(codes, each, outcome, runtime, max_windows=settings.max_windows) for each in scan.windows]
+        _check_room(trainings, settings, runtime)
+        for nth, (windows, training, reading) in enumerate(zip(scan.windows, trainings, readings, strict=True)):
             with stage(f"window {windows.n_features}"):
-                training = Training(codes, windows, outcome, runtime, max_windows=settings.max_windows)
-                seeds = (child_seed(settings.seed, nth, kind) for kind in range(len(settings.forests)))
-                plans = [Plan(each, settings.n_trees, seed) for each, seed in zip(settings.forests, seeds, strict=True)]
                 scan.forests.append([])
-                for trees in grow_forests(settings.engine, training, plans):
+                for trees in grow_forests(settings.engine, training, settings.plans(nth)):
                     scan._read(trees, windows, codes.array, runtime, reading, len(scan.forests[nth]), training.bag)
                     scan.forests[nth].append(trees)
                 hums.append([hum_of(means) for means in reading.means])

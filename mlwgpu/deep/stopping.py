@@ -49,6 +49,8 @@ def make_scorer(metric: str, outcome: Outcome, seed: int, runtime: Runtime) -> C
         hum_of = HumScorer(outcome.labels, outcome.n_outputs, seed, runtime, counted)
         return lambda vectors: hum_of(vectors).value
     labels, on_device = to_host(outcome.labels)[counted], runtime.device.put(outcome.labels)
+    if OF_VECTORS.get(metric) is _auc and np.ptp(labels) == 0:
+        raise ValueError(f"metric={metric!r} needs two classes, but only one has samples whose weight is above zero.")
     if metric in OF_HITS:
         return lambda vectors: float(
             OF_HITS[metric](labels, to_host(vectors.argmax(axis=1) == on_device)[counted], weights)

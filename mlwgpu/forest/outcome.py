@@ -13,6 +13,7 @@ from mlwgpu.forest.checks import one_of, whole
 
 MAX_CLASSES = 4096
 MAX_FOLDS = 255
+LARGEST = 1e37  # of a target or weight: cascades carry differences of targets in float32
 
 
 @dataclass(frozen=True)
@@ -74,15 +75,23 @@ def _one_for_each(name: str, values: Array, n_samples: int) -> Array:
     return values
 
 
+def _read_numbers(name: str, values: Any) -> Array:
+    values = check_array(to_host(values), dtype=np.float64, ensure_2d=False, input_name=name)
+    if (largest := max(values.max(), -values.min())) > LARGEST:
+        raise ValueError(f"{name} holds a number of size {largest:g}, and the limit is {LARGEST:g}. Rescale it.")
+    return values
+
+
 def _read_y(y: Any, n_samples: int) -> Array:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     if device_of(y) is not CUDA and not (type(y) is np.ndarray and y.dtype.kind in "biu"):
         import pandas
 
-        if n_missing := int(np.sum(np.asarray(pandas.isna(y)))):
+        if n_missing := int(np.sum(np.asarray(pandas.isna(y)) | np.ma.getmask(y))):
             raise ValueError(f"y contains NaN: {n_missing} of its values are missing. Drop those samples.")
-        y = y.to_numpy() if isinstance(y, pandas.Series) else y  # check_array makes floats of nullable labels
+        if getattr(y, "ndim", None) == 1 and not (isinstance(y, np.ndarray) and y.dtype.kind != "O"):
+            y = pandas.Series(y).infer_objects().to_numpy()  # so that nullable or boxed whole numbers stay whole
         y = check_array(y, dtype=None, ensure_2d=False, input_name="y")
     return _one_for_each("y", y, n_samples)
 
@@ -90,8 +99,8 @@ def _read_y(y: Any, n_samples: int) -> Array:
 def _read_weights(sample_weight: Any, n_samples: int) -> Array:
     if sample_weight is None:
         return None
-    weights = np.full(n_samples, sample_weight) if np.isscalar(sample_weight) else to_host(sample_weight)
-    weights = check_array(weights, dtype=np.float64, ensure_2d=False, input_name="sample_weight")
+    weights = np.full(n_samples, sample_weight) if np.isscalar(sample_weight) else sample_weight
+    weights = _read_numbers("sample_weight", weights)
     if weights.ndim != 1 or weights.min() < 0 or not weights.any():
         raise ValueError("sample_weight must be one number for each sample, none negative, and not all weights zero.")
     return _one_for_each("sample_weight", weights, n_samples)
@@ -151,7 +160,7 @@ def read_classes(y: Any, n_samples: int, sample_weight: Any, groups: Any, class_
 
 
 def read_targets(y: Any, n_samples: int, sample_weight: Any, groups: Any) -> Outcome:
-    targets = check_array(to_host(_read_y(y, n_samples)), dtype=np.float64, ensure_2d=False, input_name="y")
+    targets = _read_numbers("y", _read_y(y, n_samples))
     weights, groups = _read_weights(sample_weight, n_samples), _read_groups(groups, n_samples)
     outcome = Outcome(targets=targets.reshape(n_samples, -1), weights=weights, groups=groups)
     return replace(outcome, centre=np.median(outcome.targets[outcome.counted], axis=0))

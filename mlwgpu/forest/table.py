@@ -46,11 +46,22 @@ def _find_categories(frame: Any) -> dict[int, Array]:
     return {at: np.asarray(kind.categories, dtype=object) for at, kind in kinds if kind.name == "category"}
 
 
+def _check_kind(name: Any, values: Array, categories: Array) -> None:
+    """The number 1 is not the text "1", and to call every value unknown would hide that."""
+    if len(values) and len(categories) and isinstance(values[0], str) != isinstance(categories[0], str):
+        raise ValueError(
+            f"Column {name!r} of X holds values such as {values[0]!r}, but was fitted on categories such as "
+            f"{categories[0]!r}. Give it the same type."
+        )
+
+
 def _column_values(column: Any, categories: Array | None) -> Array:
     """A category is its place among those seen in `fit`, and missing if it is not among them."""
     pandas = sys.modules["pandas"]
     if categories is not None:
         places = pandas.Index(categories).get_indexer(column.astype(object))
+        if (places < 0).all():
+            _check_kind(column.name, column.dropna().to_numpy(object), categories)
         return np.where(places < 0, np.nan, places)
     if column.dtype.kind not in "biufO":
         raise ValueError(f"Column {column.name!r} of X holds {column.dtype}, not real numbers. Convert it or drop it.")
