@@ -1,0 +1,93 @@
+"""The whole model and its vote."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+
+from mlwgpu import MLWGCForestClassifier, MultiGrainedScanner
+from mlwgpu.deep.vote import POWERS, fit_vote, sharpen
+from tests.deep.signals import bumps
+from tests.forest.oracles import base_input
+
+
+def sharpened(vectors, power):
+    raised = (vectors + 0.001) ** power
+    return raised / raised.sum(axis=1, keepdims=True)
+
+
+def test_sharpening_is_a_power():
+    vectors = np.vstack([np.random.default_rng(0).dirichlet([0.3] * 4, 50), np.eye(4)])
+    for power in POWERS:
+        np.testing.assert_allclose(sharpen(vectors, power), sharpened(vectors, power), atol=1e-12)
+
+
+@pytest.mark.parametrize(("n_samples", "temperature"), [(200, 0.05), (1600, 0.025)])
+def test_voters_are_sharpened_and_weighed_by_their_brier_scores(n_samples, temperature):
+    rng = np.random.default_rng(0)
+    y, weights = rng.integers(0, 3, n_samples), rng.random(n_samples)
+    truth = np.eye(3)[y]
+    voters = [
+        np.array([rng.dirichlet(prior + skill * row) for row in truth]) for prior, skill in ((9, 4), (1, 1), (2, 2))
+    ]
+    briers = np.array(
+        [[np.average(((sharpened(v, t) - truth) ** 2).sum(axis=1), weights=weights) for t in POWERS] for v in voters]
+    )
+    vote, merits = fit_vote(voters, y, weights), np.exp(-briers.min(axis=1) / temperature)
+    np.testing.assert_array_equal(vote.sharpness, POWERS[briers.argmin(axis=1)])
+    np.testing.assert_allclose(vote.weights, merits / merits.sum())
+
+
+def test_the_prediction_is_the_vote_of_the_published_model_the_scan_and_the_rest():
+    (X, y), X_new, options = bumps(60), bumps(30, seed=1)[0], {"n_trees": 9, "random_state": 0}
+    model = MLWGCForestClassifier(extra_voters=[("linear", LogisticRegression())], **options).fit(X, y)
+    voters = model.voter_proba(X_new)
+    assert model.voter_names_ == ["scan_cascade", "scan", "plain_cascade", "linear"]
+    published = MLWGCForestClassifier(voting="published", **options).fit(X, y)
+    np.testing.assert_array_equal(voters[0], published.predict_proba(X_new))
+    scanned = np.split(MultiGrainedScanner(**options).fit(X, y).transform(X_new), [2 * 19 * 3, 2 * 32 * 3], axis=1)
+    opinion = sum(each.reshape(30, 2, -1, 3).mean(axis=2).sum(axis=1) for each in scanned)
+    np.testing.assert_allclose(voters[1], opinion, atol=1e-5)
+    np.testing.assert_allclose(voters[3], LogisticRegression().fit(X, y).predict_proba(X_new))
+    parts = zip(model.voter_weights_, voters, model.voter_sharpness_, strict=True)
+    np.testing.assert_allclose(model.predict_proba(X_new), sum(w * sharpened(v, t) for w, v, t in parts), atol=1e-12)
+
+
+def test_the_vote_trusts_the_scan_only_where_neighbouring_columns_belong_together():
+    model = MLWGCForestClassifier([4], n_trees=30, random_state=0)
+    assert model.fit(*bumps(90, (60,))).voter_weights_[2] < 0.2 and model.score(*bumps(200, (60,), seed=1)) > 0.8
+    X, y = base_input(90, 60)
+    assert model.fit(X[:, ::-1], y).voter_weights_[2] > 0.6
+
+
+def test_an_extra_voter_gets_the_frame_with_its_names():
+    X, y = base_input(60)
+    frame = pd.DataFrame(X, columns=list("abcdefgh"))
+    voter = make_pipeline(make_column_transformer(("passthrough", ["a"])), LogisticRegression())
+    model = MLWGCForestClassifier(n_trees=3, extra_voters=[voter], random_state=0).fit(frame, y)
+    assert model.voter_scores_[3] > 0.9 and model.score(frame, y) > 0.9
+
+
+def test_scan_and_cascade_tree_counts_can_differ():
+    model = MLWGCForestClassifier(n_trees=4, n_cascade_trees=7).fit(*base_input(30))
+    assert len(model.scan_.forests[0][0]) == 4 and len(model.plain_cascade_.layers[0].forests[0]) == 7
+
+
+UNRELATED = {
+    "random walk": lambda rng: rng.normal(size=(300, 32)).cumsum(axis=1),
+    "zero-padded": lambda rng: rng.normal(size=(300, 32)) * (np.arange(32) < rng.integers(4, 24, (300, 1))),
+    "sparse binary": lambda rng: rng.random((300, 32)) < 0.03,
+    "three categorical columns": lambda rng: rng.integers(0, 3, (300, 3)),
+}
+
+
+@pytest.mark.parametrize("kind", UNRELATED)
+def test_no_voter_predicts_random_labels(kind):
+    scores = []
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        model = MLWGCForestClassifier(n_trees=60, extra_voters=[LogisticRegression(max_iter=999)], random_state=seed)
+        scores.append(model.fit(UNRELATED[kind](rng), rng.integers(0, 2, 300)).voter_scores_)
+    assert np.mean(scores, axis=0).max() < 0.62
