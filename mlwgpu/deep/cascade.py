@@ -199,6 +199,7 @@ class Cascade(Saveable):
 
     def _check_state(self) -> None:
         ensure(self.layers and self.source_bins and all(self.layers), "the cascade has an empty part")
+        ensure(type(self.n_outputs) is int and isinstance(self.predictor, Guest | None), "the cascade has a wrong part")
         for nth, layer in enumerate(self.layers):
             n_carried = 0 if layer.carried_bins is None else len(layer.carried_bins.edges)
             ensure(

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from mlwgpu.device import Array, device_of
-from mlwgpu.forest.checks import ensure, is_whole, one_of, whole
+from mlwgpu.forest.checks import ensure, one_of, whole
 from mlwgpu.forest.trees import class_shares
 from mlwgpu.forest.windows import Windows
 from mlwgpu.saving import Saveable
@@ -101,7 +101,7 @@ class Pool(Saveable):
         return (class_shares(cells) if self.method == "mean" else cells).reshape(len(votes), -1)
 
     def _check_state(self) -> None:
-        ensure(len(self.size) == 2 and all(is_whole(n) and n > 0 for n in self.size), "pooling has a wrong size")
+        ensure(len(self.size) == 2 and all(type(n) is int and n > 0 for n in self.size), "pooling has a wrong size")
         ensure(self.method in ("mean", "max"), "pooling has an unknown method")
 
 

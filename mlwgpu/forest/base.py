@@ -59,10 +59,13 @@ class Estimator(Saveable, BaseEstimator):
         return int(check_random_state(self.random_state).randint(SEED_LIMIT, dtype=np.int64))
 
     def _runtime(self, device: Any) -> Runtime:
-        if self.client is not None and not hasattr(self.client, "submit"):
-            raise ValueError(f"client must be a Dask client, such as Client(address); it is {self.client!r}.")
         limit = parse_bytes(self.memory_limit)
         return Runtime(device, count_threads(self.n_jobs), limit, bool(self.verbose), self.client, self.device)
+
+    def _check_runtime(self, runtime: Runtime) -> None:
+        """Before a fit reads X."""
+        if runtime.client is not None and not hasattr(runtime.client, "submit"):
+            raise ValueError(f"client must be a Dask client, such as Client(address); it is {runtime.client!r}.")
 
     @contextmanager
     def _fitting(self, X: Any, *, afresh: bool = True) -> Iterator[tuple[Table, Runtime]]:
@@ -73,6 +76,7 @@ class Estimator(Saveable, BaseEstimator):
                 if name.endswith("_") and not name.startswith("_"):
                     delattr(self, name)
             runtime = self._runtime(resolve_device(self.device))
+            self._check_runtime(runtime)
             table = read_samples(self, X, fitting=afresh, most_axes=self._most_axes)
             runtime.need(len(table) * table.width, "the binned samples, one byte a value", "Use fewer rows or columns.")
             if runtime.device is CUDA and 4 * len(table) * table.width < runtime.budget // 8:

@@ -1,6 +1,6 @@
 """Random, completely random and extremely randomised forests, with scikit-learn's parameters."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from importlib import import_module
 from typing import Any, Self
@@ -129,6 +129,12 @@ class Forest(Estimator):
         """The mean decrease in impurity of each column, worked out from the trees each time that it is read."""
         self._ensure_fitted()
         return tap_importances(self.trees_)
+
+    @property
+    def estimators_(self) -> Sequence[Any]:
+        """The trees as scikit-learn's, each made when it is read. Their nodes are numbered as in `apply`."""
+        self._ensure_fitted()
+        return import_module("mlwgpu.forest.export").SklearnTrees(self)
 
     def to_sklearn(self) -> Any:
         """A fitted scikit-learn forest that predicts as this one does."""

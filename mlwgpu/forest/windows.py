@@ -7,7 +7,7 @@ from math import prod
 import numpy as np
 
 from mlwgpu.device import Array, device_of
-from mlwgpu.forest.checks import ensure, is_whole
+from mlwgpu.forest.checks import ensure
 from mlwgpu.forest.table import MAX_COLUMNS
 from mlwgpu.saving import Saveable
 
@@ -73,7 +73,8 @@ class Windows(Saveable):
         return as_strided(samples, (len(samples), *self.grid, self.shape[0], self.run), tuple(steps))
 
     def _check_state(self) -> None:
+        """NumPy's integers will not do, since their products wrap around."""
         sizes = (*self.sample_shape, *self.shape, *self.stride)
         ensure((len(self.sample_shape), len(self.shape), len(self.stride)) == (3, 2, 2), "a window has a wrong shape")
-        ensure(all(is_whole(size) and 0 < size <= MAX_COLUMNS for size in sizes), "a window has a wrong size")
+        ensure(all(type(size) is int and 0 < size <= MAX_COLUMNS for size in sizes), "a window has a wrong size")
         ensure(self.width <= MAX_COLUMNS and min(self.grid) > 0, "a window does not fit its samples")
