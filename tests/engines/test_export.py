@@ -14,7 +14,6 @@ from sklearn.inspection import partial_dependence
 from sklearn.tree import export_text, plot_tree
 
 import mlwgpu
-from mlwgpu.forest.export import SklearnTrees
 from tests.cuda.emulator import emulated_gpu
 
 FORESTS = [
@@ -153,7 +152,7 @@ def test_shap_values_add_up_to_our_predictions(name):
 def test_trees_are_made_one_at_a_time_across_batches():
     X, y = make("Regressor")
     forest = mlwgpu.RandomForestRegressor(2, warm_start=True, random_state=0).fit(X, y)
-    trees = SklearnTrees(forest.set_params(n_estimators=5).fit(X, 8 * y))
+    trees = forest.set_params(n_estimators=5).fit(X, 8 * y).estimators_
     assert (len(trees), len(trees[1:4])) == (5, 3)
     np.testing.assert_array_equal(trees[-1].apply(X), forest.apply(X)[:, -1])
     np.testing.assert_allclose(np.mean([tree.predict(X) for tree in trees], axis=0), forest.predict(X))
@@ -174,7 +173,7 @@ def test_a_forest_on_the_gpu_is_exported():
 def test_pandas_categories_are_refused():
     frame = pd.DataFrame({"age": range(30), "dose": pd.Categorical([10, 20, 30] * 10)})
     forest = mlwgpu.RandomForestClassifier(2).fit(frame, frame.dose == 20)
-    for export in (forest.to_sklearn, lambda: SklearnTrees(forest)[0]):
+    for export in (forest.to_sklearn, lambda: forest.estimators_[0]):
         with pytest.raises(ValueError, match=r"categories.*'dose'.*OrdinalEncoder"):
             export()
 
