@@ -2,11 +2,9 @@
 
 import contextlib
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 import joblib
-from sklearn.base import clone
 
 import mlwgpu
 from mlwgpu.omics.fold import FoldResult, Plan, Task
@@ -14,12 +12,7 @@ from mlwgpu.omics.fold import FoldResult, Plan, Task
 
 def _fingerprint(plan: Plan) -> str:
     """Of all that decides the results. The device and the number of threads do not."""
-    portable = replace(
-        plan,
-        selector=clone(plan.selector).set_params(n_jobs=None),
-        forest=clone(plan.forest).set_params(n_jobs=None, device="auto"),
-    )
-    return joblib.hash((mlwgpu.__version__, portable), hash_name="sha1")[:20]
+    return joblib.hash((mlwgpu.__version__, plan.on_one_core()), hash_name="sha1")[:20]
 
 
 class Checkpoints:

@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
-from mlwgpu.cluster import run_tasks
 from mlwgpu.omics.baselines import BASELINES
 from mlwgpu.omics.checkpoints import Checkpoints
 from mlwgpu.omics.classifier import MultiOmicsClassifier
-from mlwgpu.omics.fold import MAJORITY, OURS, PUBLISHED, Plan, Task, run_task
+from mlwgpu.omics.fold import MAJORITY, OURS, PUBLISHED, Plan, Task
 from mlwgpu.omics.layers import as_layers, per_sample
 from mlwgpu.omics.results import Study
+from mlwgpu.omics.schedule import schedule
 from mlwgpu.profiling import stage
 from mlwgpu.progress import progress_bar
 from mlwgpu.study.folds import given_split, group_codes, stratified_folds
@@ -77,8 +78,9 @@ def evaluate(
     results = kept.read(tasks)
     left = [task for task in tasks if task not in results]
     title = f"Resuming, {len(results)} of {len(tasks)} fits done" if results else "Cross-validating"
-    with progress_bar(title, len(left), bool(model.verbose)) as advance:
-        for task, result in run_tasks(run_task, plan, left, client):
+    # The matrices are small: BLAS threads would only fight the forests' threads.
+    with progress_bar(title, len(left), bool(model.verbose)) as advance, threadpool_limits(1, "blas"):
+        for task, result in schedule(plan, left, client):
             kept.write(task, result)
             results[task] = result
             advance(1)

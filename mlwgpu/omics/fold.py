@@ -1,6 +1,6 @@
 """A study's unit of work: every model, on one modality of one outer fold. Pure, so it can run anywhere."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,6 +38,14 @@ class Plan:
     rivals: dict[str, Any]  # further classifiers, which see all usable columns
     sweep: list[tuple[int, int]]  # scanning and cascade tree counts
 
+    def on_one_core(self) -> "Plan":
+        """Gives the same results."""
+        return replace(
+            self,
+            selector=clone(self.selector).set_params(n_jobs=1),
+            forest=clone(self.forest).set_params(n_jobs=1, device="cpu"),
+        )
+
 
 @dataclass
 class FoldResult(Saveable):
@@ -57,9 +65,9 @@ def sweep_name(scan_trees: int, cascade_trees: int) -> str:
     return f"{OURS} {scan_trees}/{cascade_trees}"
 
 
-def _score_forest(plan: Plan, training: Training, X_test: np.ndarray, result: FoldResult) -> None:
+def _score_forest(plan: Plan, training: Training, selected: np.ndarray, result: FoldResult) -> None:
     model = ModalityModel(plan.forest, training, int(plan.y.max()) + 1)
-    forest, selected = model.estimator_, X_test[:, model.columns_]
+    forest = model.estimator_
     result.add(OURS, model.proba(selected), model.accuracy_)
     result.add(PUBLISHED, model.proba(selected, lambda X: forest.voter_proba(X)[0]), model.voter_accuracies_[0])
     result.features[OURS] = model.used()
@@ -76,7 +84,7 @@ def _score_forest(plan: Plan, training: Training, X_test: np.ndarray, result: Fo
     for scan_trees, cascade_trees in plan.sweep:
         resized = clone(plan.forest).set_params(n_trees=scan_trees, n_cascade_trees=cascade_trees)
         with stage("tree sweep"):
-            other = fit_clone(resized, training.whole)
+            other = fit_clone(resized, training.whole, plan.seed)
         other.vote_ = forest.vote_  # the inner folds use few trees whatever the count, so they would only repeat
         result.add(sweep_name(scan_trees, cascade_trees), model.proba(selected, other.predict_proba), model.accuracy_)
 
@@ -92,21 +100,41 @@ def _score_others(
             result.features[name] = model.used()
 
 
-def run_task(plan: Plan, task: Task) -> FoldResult:
+class Prepared(NamedTuple):
+    """A task with all done that needs no deep forest."""
+
+    training: Training
+    selected_test: np.ndarray
+    others: FoldResult
+
+
+def prepare_task(plan: Plan, task: Task) -> Prepared:
     fold, name, forest = plan.folds[task.fold], task.modality, plan.forest
     rows = plan.rows[name]
     samples = Samples(plan.values[name], plan.y[rows], plan.groups[rows])
     train, tested = samples.take(np.flatnonzero(np.isin(rows, fold.train))), np.isin(rows, fold.test)
-    X_test, result = samples.X[tested], FoldResult(rows[tested])
+    X_test, others = samples.X[tested], FoldResult(rows[tested])
     with stage(name):
         training = select(name, train, plan.selector, plan.inner_folds, plan.seed)
-        _score_forest(plan, training, X_test, result)
         shared = {"device": forest.device, "n_jobs": forest.n_jobs, "random_state": plan.seed}
         fewest = min(len(part.y) for part, _ in training.inner)
-        _score_others(plan, baselines(fewest, n_estimators=forest.n_trees, **shared), training, X_test, result)
+        _score_others(plan, baselines(fewest, n_estimators=forest.n_trees, **shared), training, X_test, others)
         if plan.rivals:
-            everything = clone(plan.selector).set_params(budget=None)
-            _score_others(
-                plan, plan.rivals, select(name, train, everything, plan.inner_folds, plan.seed), X_test, result
-            )
+            unselected = select(name, train, clone(plan.selector).set_params(budget=None), plan.inner_folds, plan.seed)
+            _score_others(plan, plan.rivals, unselected, X_test, others)
+    return Prepared(training, X_test[:, training.selector.columns_], others)
+
+
+def finish_task(plan: Plan, task: Task, prepared: Prepared) -> FoldResult:
+    training, selected_test, others = prepared
+    result = FoldResult(others.rows)
+    with stage(task.modality):
+        _score_forest(plan, training, selected_test, result)
+    result.proba |= others.proba
+    result.inner_accuracy |= others.inner_accuracy
+    result.features |= others.features
     return result
+
+
+def run_task(plan: Plan, task: Task) -> FoldResult:
+    return finish_task(plan, task, prepare_task(plan, task))

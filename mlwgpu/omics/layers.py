@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import issparse
 from sklearn.utils import check_array, column_or_1d
 
 from mlwgpu.io.log import examples
@@ -49,7 +50,7 @@ def _column_group(frame: pd.DataFrame, name: str, columns: Any) -> pd.DataFrame:
 
 
 def _frames(X: Any, modalities: Mapping[str, Any] | None) -> dict[str, pd.DataFrame]:
-    if isinstance(X, Mapping):
+    if isinstance(X, Mapping) and not issparse(X):  # one sparse format is a dict
         if not X:
             raise ValueError("X holds no modality.")
         sizes = {name: len(table) for name, table in X.items()}

@@ -37,6 +37,7 @@ class Training:
     selector: LassoSelector
     whole: Samples
     inner: list[tuple[Samples, Samples]]
+    seed: int
 
     @property
     def held_out_y(self) -> np.ndarray:
@@ -75,20 +76,30 @@ def select(name: str, samples: Samples, selector: LassoSelector, n_inner_folds: 
             fitted = clone(selector).fit(*part)
             inner.append((reduced(part, fitted), reduced(samples.take(test), fitted)))
         fitted = clone(selector).fit(*samples)
-    return Training(fitted, reduced(samples, fitted), inner)
+    return Training(fitted, reduced(samples, fitted), inner, seed)
 
 
-def fit_clone(estimator: Any, samples: Samples) -> Any:
+def fit_clone(estimator: Any, samples: Samples, seed: int) -> Any:
+    """Whatever has no seed of its own gets the study's."""
+    unseeded = (
+        name for name, value in estimator.get_params().items() if name.endswith("random_state") and value is None
+    )
+    seeded = clone(estimator).set_params(**dict.fromkeys(unseeded, seed))
     shared_groups = len(np.unique(samples.groups)) < len(samples.y)
     extra = {"groups": samples.groups} if shared_groups and has_fit_parameter(estimator, "groups") else {}
-    return clone(estimator).fit(samples.X, samples.y, **extra)
+    return seeded.fit(samples.X, samples.y, **extra)
 
 
-def _with_few_trees(forest: MLWGCForestClassifier) -> MLWGCForestClassifier:
-    cascade_trees = forest.n_cascade_trees or forest.n_trees
-    return clone(forest).set_params(
-        n_trees=min(forest.n_trees, INNER_TREES), n_cascade_trees=min(cascade_trees, INNER_TREES)
+def _voter_proba(forest: MLWGCForestClassifier, train: Samples, X: np.ndarray, seed: int) -> np.ndarray:
+    """With few trees. Extra voters are fitted apart, since inside the forest each would also be fitted on its folds."""
+    small = clone(forest).set_params(
+        n_trees=min(forest.n_trees, INNER_TREES),
+        n_cascade_trees=min(forest.n_cascade_trees or forest.n_trees, INNER_TREES),
+        extra_voters=(),
     )
+    voters = (voter[1] if isinstance(voter, tuple | list) else voter for voter in forest.extra_voters)
+    extra = (fit_clone(voter, train, seed).predict_proba(X) for voter in voters)
+    return np.stack([*fit_clone(small, train, seed).voter_proba(X), *extra])
 
 
 class ModalityModel(Saveable):
@@ -108,19 +119,23 @@ class ModalityModel(Saveable):
         self.columns_, self.medians_ = training.selector.columns_, training.selector.medians_
         self.accuracy_, self.voter_accuracies_ = 1.0, np.empty(0)
         with stage("model"):
-            self.estimator_ = fit_clone(estimator, training.whole)
+            self.estimator_ = fit_clone(estimator, training.whole, training.seed)
         if not weighed:
             return
         with stage("inner folds"):
             y = np.searchsorted(self.estimator_.classes_, training.held_out_y)
             if isinstance(estimator, MLWGCForestClassifier):
-                held_out = self._refit_vote(_with_few_trees(estimator), training, y)
+                held_out = self._refit_vote(estimator, training, y)
             else:
-                held_out = np.concatenate([fit_clone(estimator, a).predict_proba(b.X) for a, b in training.inner])
+                held_out = np.concatenate(
+                    [fit_clone(estimator, a, training.seed).predict_proba(b.X) for a, b in training.inner]
+                )
         self.accuracy_ = float(np.mean(held_out.argmax(axis=1) == y))
 
     def _refit_vote(self, forest: MLWGCForestClassifier, training: Training, y: np.ndarray) -> np.ndarray:
-        vectors = np.concatenate([fit_clone(forest, a).voter_proba(b.X) for a, b in training.inner], axis=1)
+        vectors = np.concatenate(
+            [_voter_proba(forest, train, test.X, training.seed) for train, test in training.inner], axis=1
+        )
         self.voter_accuracies_ = np.mean(vectors.argmax(axis=2) == y, axis=1)
         if forest.voting == "weighted":
             self.estimator_.vote_ = fit_vote(vectors, y)

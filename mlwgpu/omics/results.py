@@ -81,7 +81,9 @@ class Study:
 
     def _score(self, proba: np.ndarray, rows: np.ndarray | None = None) -> Scores:
         rows = self.tested if rows is None else rows
-        return score_classes(self._plan.y[rows], proba[:, rows], self._plan.groups[rows], self._plan.seed)
+        plan = self._plan
+        where = {"device": plan.forest.device, "n_jobs": plan.forest.n_jobs}
+        return score_classes(plan.y[rows], proba[:, rows], plan.groups[rows], plan.seed, **where)
 
     def _score_modalities(self) -> dict[str, dict[str, Scores]]:
         if len(self.modalities) == 1:

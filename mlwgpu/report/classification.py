@@ -81,7 +81,8 @@ def draw_bars(axes: Axes, names: Sequence[object], values: Sequence[float], xlab
     axes.barh(range(len(names)), values, height=0.7)
     axes.set_yticks(range(len(names)), [short(name) for name in names])
     axes.set(xlabel=xlabel, ylim=(max(len(names), 1) - 0.4, -0.6))
-    axes.locator_params(axis="x", nbins=5)
+    axes.locator_params(axis="x", nbins=3)
+    axes.xaxis.set_major_formatter("{x:g}")
 
 
 def add_errors(section: Section, name: str, scores: Scores, classes: Sequence[object]) -> None:

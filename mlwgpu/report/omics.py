@@ -107,7 +107,7 @@ def _models(section: Section, study: Study) -> None:
     )
     height = 0.9 + 0.27 * len(study.scores)
     for metric, title, chance in (("accuracy", "Accuracy", study.majority_rate), ("auc", "AUC", 0.5)):
-        with section.figure(f"{title}. The dotted line needs no data.", (4.9, height)) as figure:
+        with section.figure(f"{title}, with 95% intervals. Dotted: the commonest class.", (4.9, height)) as figure:
             estimates = {name: getattr(one, metric) for name, one in _titled(study.scores).items()}
             draw_estimates(figure.subplots(), estimates, chance)
 
@@ -151,7 +151,7 @@ def _features(section: Section, study: Study, features: pd.DataFrame) -> None:
         top = table.head(_TOP_FEATURES)
         if model == OURS:
             names = [f"{str(row.feature)[:22]} ({row.times_selected})" for row in top.itertuples()]
-            with section.figure(str(modality), (3.2, 0.8 + 0.19 * len(top))) as figure:
+            with section.figure(f"{modality}: the leading columns.", (3.2, 0.8 + 0.19 * len(top))) as figure:
                 draw_bars(figure.subplots(), names, list(top["importance"]), "Importance")
     columns = {"modality": "Modality", "feature": "Feature", "importance": "Importance", "times_selected": "Folds"}
     for model, table in features.groupby("model", sort=False):

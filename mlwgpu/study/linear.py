@@ -56,7 +56,11 @@ class Standardiser(AcceptsMissing, OneToOneFeatureMixin, TransformerMixin, BaseE
 
     def transform(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)
-        return (impute(self._validated(X, reset=False), self.median_) - self.mean_) / self.scale_
+        return self.apply(self._validated(X, reset=False))
+
+    def apply(self, X: np.ndarray) -> np.ndarray:
+        """`transform` for an array that has been checked already."""
+        return (impute(X, self.median_) - self.mean_) / self.scale_
 
     def _check_state(self) -> None:
         if hasattr(self, "mean_") and not (
@@ -121,12 +125,12 @@ class RidgeLogisticClassifier(LinearClassifier):
     def __init__(self, C: float = 0.05) -> None:
         self.C = C
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         X, y = self._validated(X, y)
-        self.scaler_ = Standardiser().set_output(transform="default").fit(X)
-        solved = LogisticRegression(C=self.C, max_iter=1000).fit(self.scaler_.transform(X), y, sample_weight)
+        self.scaler_ = Standardiser().fit(X)
+        solved = LogisticRegression(C=self.C, max_iter=1000).fit(self.scaler_.apply(X), y)
         self.classes_, self.coef_, self.intercept_ = solved.classes_, solved.coef_, solved.intercept_
         return self
 
     def _prepare(self, X: np.ndarray) -> np.ndarray:
-        return self.scaler_.transform(X)
+        return self.scaler_.apply(X)

@@ -116,13 +116,13 @@ def _macro(scores: np.ndarray) -> np.ndarray:
     return _ratio(np.nansum(scores, axis=1), np.isfinite(scores).sum(axis=1))
 
 
-def _hum(y: np.ndarray, repeats: np.ndarray, groups: np.ndarray, seed: int) -> Estimate:
+def _hum(y: np.ndarray, repeats: np.ndarray, groups: np.ndarray, seed: int, where: dict[str, Any]) -> Estimate:
     """HUM costs too much to bootstrap, so its interval is a jackknife's over ten stratified parts."""
     if len(np.unique(y)) < repeats.shape[2]:
         return Estimate(np.nan, np.nan, np.nan)
 
     def hum_of(rows: np.ndarray | slice) -> float:
-        return float(np.mean([mlwgpu.hum_score(y[rows], proba[rows]) for proba in repeats]))
+        return float(np.mean([mlwgpu.hum_score(y[rows], proba[rows], **where) for proba in repeats]))
 
     value = hum_of(slice(None))
     without = np.array([hum_of(rest) for rest, _ in inner_splits(y, _JACKKNIFE_PARTS, groups, seed)])
@@ -148,8 +148,10 @@ def share_correct(y: ArrayLike, proba: ArrayLike) -> np.ndarray:
     return (_as_repeats(proba).argmax(axis=2) == np.asarray(y)).mean(axis=0)
 
 
-def score_classes(y: ArrayLike, proba: ArrayLike, groups: ArrayLike | None = None, seed: int = 0) -> Scores:
-    """Every classification score of one model."""
+def score_classes(
+    y: ArrayLike, proba: ArrayLike, groups: ArrayLike | None = None, seed: int = 0, **where: Any
+) -> Scores:
+    """Every classification score of one model. `where` holds the `device` and `n_jobs` for HUM."""
     y, repeats = np.asarray(y), _as_repeats(proba)
     codes, n_classes = group_codes(groups, len(y)), repeats.shape[2]
 
@@ -170,7 +172,7 @@ def score_classes(y: ArrayLike, proba: ArrayLike, groups: ArrayLike | None = Non
         recall=recall,
         f1=f1,
         auc=auc,
-        hum=_hum(y, repeats, codes, seed),
+        hum=_hum(y, repeats, codes, seed, where),
         confidence=float(repeats.max(axis=2).mean()),
         confusion=np.bincount(cells, minlength=n_classes**2).reshape(n_classes, n_classes),
         per_class=pd.DataFrame({"samples": np.bincount(y, minlength=n_classes), **per_class}),

@@ -4,7 +4,7 @@ import pytest
 from sklearn.base import clone
 
 from mlwgpu import MultiOmicsClassifier
-from mlwgpu.omics import evaluate, evaluation
+from mlwgpu.omics import evaluate, schedule
 from tests.omics.cohorts import make_cohort
 
 LAYERS, Y = make_cohort()
@@ -63,7 +63,7 @@ def test_test_labels_never_reach_a_model():
 
 
 def test_an_interrupted_study_resumes_only_with_the_same_inputs_and_settings(tmp_path, monkeypatch):
-    layers, done, run_task = {"rna": LAYERS["rna"]}, [], evaluation.run_task
+    layers, done, run_task = {"rna": LAYERS["rna"]}, [], schedule.run_task
     expected = evaluate(MODEL, layers, Y, folds=3).predictions()
 
     def stop_at_the_third(plan, task):
@@ -72,7 +72,7 @@ def test_an_interrupted_study_resumes_only_with_the_same_inputs_and_settings(tmp
             raise KeyboardInterrupt
         return run_task(plan, task)
 
-    monkeypatch.setattr(evaluation, "run_task", stop_at_the_third)
+    monkeypatch.setattr(schedule, "run_task", stop_at_the_third)
     with pytest.raises(KeyboardInterrupt):
         evaluate(MODEL, layers, Y, folds=3, checkpoints=tmp_path)
     next(tmp_path.rglob("fold-1-*")).write_bytes(b"damaged")
@@ -83,10 +83,21 @@ def test_an_interrupted_study_resumes_only_with_the_same_inputs_and_settings(tmp
     assert evaluate(clone(MODEL).set_params(n_trees=3), layers, Y, folds=3, checkpoints=tmp_path).resumed == 0
 
 
+def test_several_processes_give_the_same_study(monkeypatch):
+    layers, model = {name: LAYERS[name] for name in ("rna", "cnv")}, clone(MODEL).set_params(n_jobs=4)
+    expected = evaluate(model, layers, Y, folds=2).predictions()
+    monkeypatch.setattr(schedule, "_count_processes", lambda plan, tasks: 2)
+    monkeypatch.setattr(schedule, "run_task", None)
+    pd.testing.assert_frame_equal(evaluate(model, layers, Y, folds=2).predictions(), expected)
+
+
 def test_dask_workers_give_the_same_study():
     distributed = pytest.importorskip("distributed")
     layers = {name: LAYERS[name] for name in ("rna", "cnv")}
     options = {"processes": False, "n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
-    with distributed.LocalCluster(host="127.0.0.1", **options) as cluster, distributed.Client(cluster) as client:
+    with (
+        distributed.LocalCluster(host="127.0.0.1", protocol="tcp", **options) as cluster,
+        distributed.Client(cluster) as client,
+    ):
         spread = evaluate(MODEL, layers, Y, folds=2, client=client)
     pd.testing.assert_frame_equal(spread.predictions(), evaluate(MODEL, layers, Y, folds=2).predictions())

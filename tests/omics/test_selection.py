@@ -3,11 +3,12 @@ import pandas as pd
 import pytest
 from sklearn.datasets import make_classification
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import lars_path
+from sklearn.linear_model import LassoCV, lars_path
 from sklearn.preprocessing import scale
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from mlwgpu import LassoSelector
+from mlwgpu.study.folds import inner_splits
 
 
 def planted(n=90, p=300, n_classes=3):
@@ -54,11 +55,14 @@ def test_data_within_budget_is_left_whole_but_for_columns_over_half_missing():
     assert kept.to_dict("list") == {"half": [1, 3, 2, 2], "flat": [5] * 4}
 
 
-def test_inner_folds_choose_few_columns_for_noise_and_the_planted_ones_for_signal():
+def test_inner_folds_choose_the_penalty_that_scikit_learn_chooses():
     X, y = planted(n=60, p=80, n_classes=2)
-    X[:, 70] += 3 * y
-    assert 70 in LassoSelector("cv", random_state=0).fit(X, y).columns_
-    assert len(LassoSelector("cv", random_state=0).fit(X, np.random.default_rng(0).permutation(y)).columns_) < 15
+    X[:, 70] += 2 * y
+    selector = LassoSelector("cv", random_state=0).fit(X, y)
+    splits = inner_splits(y, 5, None, np.random.RandomState(0).randint(2**31 - 1))
+    oracle = LassoCV(cv=splits, eps=0.02, max_iter=5000).fit(scale(X), y)
+    assert 70 in selector.columns_
+    assert len(set(selector.columns_) ^ set(np.flatnonzero(oracle.coef_))) <= 2  # its penalties lie on a grid
 
 
 @pytest.mark.parametrize(
