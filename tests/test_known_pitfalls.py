@@ -17,7 +17,13 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
 
 import mlwgpu
-from mlwgpu.device import missing_for_cuda
+from mlwgpu.device import missing_for_cuda, resolve_device, to_host
+from mlwgpu.forest import Windows
+from mlwgpu.forest.bins import Codes
+from mlwgpu.forest.outcome import read_classes
+from mlwgpu.forest.runtime import Runtime
+from mlwgpu.forest.settings import TreeSettings
+from mlwgpu.forest.training import Plan, Training
 from tests.forest.estimators import CLASSIFIERS, DEEP, EACH_KIND, FORESTS, small
 from tests.forest.oracles import base_input, output, run_python
 
@@ -93,15 +99,18 @@ def test_a_fit_says_where_it_ran_and_never_falls_back(name):
         assert small(name, device="cuda").fit(X, y).device_ == "cuda"
 
 
-def test_more_than_two_billion_cells():
-    if mlwgpu.device.CPU.free_bytes() < 4e9:
-        pytest.skip("needs 4 GB of free memory")
-    cells, labels = np.zeros((2**16 + 8, 2**15), "u1"), np.arange(2**16 + 8) % 2
-    labels[-8:] = 2  # only the rows past 2**31 cells
-    cells[:, -1] = labels
-    model = mlwgpu.CompletelyRandomForestClassifier(1, bootstrap=False, random_state=0).fit(cells, labels)
-    np.testing.assert_array_equal(model.predict(cells[-20:]), labels[-20:])
-    assert model.feature_importances_[-1] == 1
+@pytest.mark.parametrize("kind", ["random", "completely_random"])
+def test_trees_grow_and_vote_on_more_than_two_billion_cells(kind):
+    """Binning them would take a minute, and goes by small chunks, so the cells are given as codes."""
+    runtime = Runtime(resolve_device(), memory_limit=10**9)
+    xp, labels = runtime.device.xp, np.arange(2**16 + 8) % 2
+    labels[-8:] = 2  # only in the rows past 2**31 cells
+    cells = xp.zeros((len(labels), 2**15), np.uint8)  # pages that are never written take no memory
+    cells[:, -1000:] = xp.asarray(labels)[:, None]
+    codes, outcome = Codes(cells, xp.full(2**15, 2, np.uint8), False), read_classes(labels, len(labels), *[None] * 3)
+    training = Training(codes, Windows.whole_rows(2**15), outcome, runtime, draw_rate=None)
+    (trees,) = training.grow([Plan(TreeSettings(max_features=30).of_kind(kind), 1, 0)])
+    np.testing.assert_array_equal(to_host(trees.predict(cells, runtime)).argmax(axis=1), labels)
 
 
 @pytest.mark.parametrize("name", [FORESTS[0], DEEP[3]])
