@@ -51,6 +51,8 @@ def fit(
           --labels labels.csv --target pam50 --out model.mlw
     """
     given = dict(locals())
+    import numpy as np
+
     from mlwgpu.cli import study_inputs
     from mlwgpu.io.atomic import check_output
     from mlwgpu.study.folds import check_class_sizes, given_split
@@ -67,9 +69,9 @@ def fit(
     with profiled(profile):
         cohort = study_inputs.read_labelled(given)
         if split:
-            train = cohort.ids[given_split(cohort.clinical[split], cohort.labels, cohort.patients)[0].train]
+            train = cohort.ids[given_split(cohort.clinical[split], np.asarray(cohort.labels), cohort.patients)[0].train]
             cohort = cohort.subset(cohort.ids.isin(train), "is in the test part")
-        check_class_sizes(cohort.labels, classifier.inner_folds, cohort.patients)
+        check_class_sizes(np.asarray(cohort.labels), classifier.inner_folds, cohort.patients)
         classifier.fit(cohort.data, cohort.labels, cohort.patients)
     # New patients' files must be read as these were.
     classifier.reading_ = {name: given[name] for name in ("missing", "zero", "measure", "keep_normal")}

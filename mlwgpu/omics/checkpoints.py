@@ -26,8 +26,10 @@ class Checkpoints:
         return f"fold-{task.fold}-modality-{self.modalities.index(task.modality)}.mlw"
 
     def read(self, tasks: list[Task]) -> dict[Task, FoldResult]:
+        if not self.folder:
+            return {}
         found = {}
-        for task in tasks if self.folder else ():
+        for task in tasks:
             with contextlib.suppress(FileNotFoundError, ValueError):  # a damaged one is computed again
                 found[task] = mlwgpu.load(self.folder / self._name(task))
         return found

@@ -138,7 +138,7 @@ class ModalityModel(Saveable):
         )
         self.voter_accuracies_ = np.mean(vectors.argmax(axis=2) == y, axis=1)
         if forest.voting == "weighted":
-            self.estimator_.vote_ = fit_vote(vectors, y)
+            self.estimator_.vote_ = fit_vote(list(vectors), y)
         return self.estimator_.vote_.combine(vectors)
 
     def proba(self, selected: np.ndarray, predict: Any = None) -> np.ndarray:

@@ -103,7 +103,8 @@ def _models(section: Section, study: Study) -> None:
     section.table(scores_frame(_titled(study.scores)), f"{caption}, with 95% intervals", highlight=[0])
     section.text(
         "Precision, recall, F1 and AUC are means over the classes. HUM is the chance that one sample from each class "
-        "is sorted into the right classes together; past six classes it is the mean AUC of pairs of classes."
+        "is sorted into the right classes together; past six classes it is the mean AUC of pairs of classes. "
+        "The published MLW-gcForest predicts as plain gcForest does; mlwgpu makes it one voter of several."
     )
     height = 0.9 + 0.27 * len(study.scores)
     for metric, title, chance in (("accuracy", "Accuracy", study.majority_rate), ("auc", "AUC", 0.5)):

@@ -12,6 +12,7 @@ import jinja2
 import matplotlib
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 from mlwgpu.study.metrics import Estimate
 
@@ -24,7 +25,7 @@ _STYLE: Any = {
     "svg.hashsalt": "mlwgpu",
     "font.size": 9,
     "axes.titlesize": 10,
-    "axes.prop_cycle": matplotlib.cycler(color=COLOURS),
+    "axes.prop_cycle": cycler(color=COLOURS),
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": GREY,

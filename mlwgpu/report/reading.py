@@ -5,33 +5,32 @@ from typing import Any
 
 import pandas as pd
 
-from mlwgpu.io.log import ReadLog
+from mlwgpu.io.log import Dropped, ReadLog, examples
 from mlwgpu.report.page import Section
 
-_MOST_LISTED = 2000
+_SHOWN = 5
 
 
 def add_reading(section: Section, log: ReadLog) -> None:
     """Every sample and column that was dropped, and every spelling of a missing value."""
     for change in log.changes:
         section.text(change)
-    if not log.dropped:
-        section.text("No sample or column was dropped.")
-    else:
-        rows = [
-            (f"{entry.kind}s", entry.source, entry.reason, len(entry.names), _listed(entry.names))
-            for entry in log.dropped
-        ]
-        section.table(pd.DataFrame(rows, columns=["What", "From", "Reason", "Count", "Which"]), "Dropped")
+    _dropped(section, log.dropped)
     if log.missing:
         rows = [(one.source, one.text or "(empty cell)", one.count, one.read_as) for one in log.missing]
         section.table(pd.DataFrame(rows, columns=["In", "Spelling", "Cells", "Read as"]), "Missing values")
         section.text("If a spelling means something else there, --zero or --not-missing says so.")
 
 
-def _listed(names: list[str]) -> str:
-    rest = f", and {len(names) - _MOST_LISTED:,} more, all listed in metrics.json" if len(names) > _MOST_LISTED else ""
-    return ", ".join(names[:_MOST_LISTED]) + rest
+def _dropped(section: Section, dropped: list[Dropped]) -> None:
+    if not dropped:
+        section.text("No sample or column was dropped.")
+        return
+    rows = [(f"{one.kind}s", one.source, one.reason, len(one.names), examples(one.names, _SHOWN)) for one in dropped]
+    section.table(pd.DataFrame(rows, columns=["What", "From", "Reason", "Count", "Which"]), "Dropped")
+    for one in (one for one in dropped if len(one.names) > _SHOWN):
+        caption = f"All {len(one.names):,} {one.kind}s dropped from {one.source} ({one.reason})"
+        section.table(pd.DataFrame({"Names": [", ".join(one.names)]}), caption, folded=True)
 
 
 def add_settings(section: Section, settings: Mapping[str, Any], versions: Mapping[str, str]) -> None:

@@ -50,9 +50,8 @@ class _ActiveSet:
         return True
 
     def remove(self, position: int) -> None:
-        self.columns, self.signs, self.coefficients = (
-            np.delete(values, position) for values in (self.columns, self.signs, self.coefficients)
-        )
+        self.columns = np.delete(self.columns, position)
+        self.signs, self.coefficients = np.delete(self.signs, position), np.delete(self.coefficients, position)
         active = self.Z[self.columns]
         self.factor = cholesky(active @ active.T, lower=True, check_finite=False)
 

@@ -26,6 +26,7 @@ INSPECTOR = """<!doctype html><pre id="found"></pre>
   folded.querySelector("summary").click();
   return {
     text: page.body.innerText,
+    hidden: page.body.textContent,
     foreign: page.querySelectorAll("b, script, link, [src]:not([src^='data:']), [href]:not([href^='#'])").length,
     widths: [...page.images].map(image => image.naturalWidth),
     links: [...page.links].map(link => !!page.querySelector(link.hash)),
@@ -41,7 +42,7 @@ def test_the_report_is_whole_fits_the_screen_and_shows_markup_as_text(tmp_path):
     layers = {MARKUP: layers["rna"].add_prefix("<script>"), "meth": layers["meth"]}
     study = evaluate(MultiOmicsClassifier(budget=8, n_trees=6, inner_folds=2, random_state=0), layers, y, folds=2)
     log = ReadLog()
-    log.drop("sample", "labels", "has no data", ["<img src=x>"])
+    log.drop("sample", "labels", "has no data", ["<img src=x>", *(f"TCGA-{number}" for number in range(3000))])
     (tmp_path / "report.html").write_text(omics_page(study, MARKUP, log, {"seed": 7}).render(), encoding="utf-8")
     (tmp_path / "inspector.html").write_text(INSPECTOR)
     flags = [
@@ -57,5 +58,6 @@ def test_the_report_is_whole_fits_the_screen_and_shows_markup_as_text(tmp_path):
         assert all(word in view["text"] for word in ("<img src=x>", "HUM", "α RF", "β", "γ", "seed", "numpy"))
         assert (view["foreign"], view["overflow"], view["opens"]) == (0, 0, True)
         assert len(view["widths"]) == 8
+        assert "TCGA-2999" in view["hidden"]
         assert all(view["widths"])
         assert all(view["links"])
