@@ -172,9 +172,10 @@ def test_a_clone_keeps_every_option(name):
 
 
 def test_a_clone_keeps_the_users_learners():
-    model = small(DEEP[0], estimators=[LogisticRegression(C=3)], predictor=LogisticRegression())
-    copy = clone(model.set_params(predictor__C=7))
-    assert (copy.estimators[0].C, copy.predictor.C) == (3, 7) and copy.predictor is not model.predictor
+    model = small(DEEP[0], estimators=[LogisticRegression(max_iter=300)], predictor=LogisticRegression())
+    copy = clone(model.set_params(predictor__max_iter=700))
+    assert (copy.estimators[0].max_iter, copy.predictor.max_iter) == (300, 700)
+    assert copy.predictor is not model.predictor
     np.testing.assert_array_equal(copy.fit(X, y).predict_proba(X), model.fit(X, y).predict_proba(X))
 
 

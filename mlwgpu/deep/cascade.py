@@ -45,8 +45,8 @@ def cascade_settings(
     if not isinstance(options.delta, Real) or not float(options.delta) >= 0:
         raise ValueError(f"delta must be a number, at least 0; it is {options.delta!r}.")
     forests = [trees.of_kind(kind) for kind in ("random", "completely_random") for _ in range(n_pairs)]
-    max_layers = whole("max_layers", options.max_layers)
-    return CascadeSettings(forests, n_trees, max_layers, patience, options.delta, options.metric, options.engine, seed)
+    max_layers, delta = whole("max_layers", options.max_layers), float(options.delta)
+    return CascadeSettings(forests, n_trees, max_layers, patience, delta, options.metric, options.engine, seed)
 
 
 def side_by_side(vectors: Sequence[Array]) -> Array:
@@ -145,7 +145,8 @@ class Cascade(Saveable):
         least = len(sources) + 1 if len(sources) > 1 else 1  # so that every source is read, beside a layer's output
         layers: list[Layer] = []
         scores: list[float] = []
-        carried, kept_vectors, n_best = None, [], 0
+        kept_vectors: list[Array] = []
+        carried, n_best = None, 0
         while len(layers) < settings.max_layers and (len(layers) < least or len(layers) - n_best < settings.patience):
             title = f"layer {len(layers) + 1}"
             with stage(title), runtime.progress(f"Cascade {title}", len(settings.forests) * settings.n_trees):

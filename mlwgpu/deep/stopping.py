@@ -21,7 +21,7 @@ def _accuracy(labels: Array, hits: Array, weights: Array) -> float:
 def _balanced_accuracy(labels: Array, hits: Array, weights: Array) -> float:
     totals = np.bincount(labels, weights)
     right = np.bincount(labels, hits if weights is None else hits * weights)
-    return np.mean(right[totals > 0] / totals[totals > 0])
+    return float(np.mean(right[totals > 0] / totals[totals > 0]))
 
 
 def _auc(labels: Array, vectors: Array, weights: Array) -> float:

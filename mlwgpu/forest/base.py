@@ -84,8 +84,7 @@ class Estimator(Saveable, BaseEstimator):
             yield table, runtime
             self.device_ = runtime.device.name
         except BaseException:
-            vars(self).clear()
-            vars(self).update(before)
+            self.__dict__ = before
             raise
 
     def _ensure_fitted(self) -> None:

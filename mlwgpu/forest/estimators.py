@@ -62,7 +62,7 @@ class Forest(Estimator):
                 (new,) = training.grow([plan]) if plan.n_trees else [training.no_trees(plan)]
             self.trees_: Trees = new if old is None else _join(old, new)
             for name in OUT_OF_BAG:  # a warm start would keep those of fewer trees
-                vars(self).pop(name, None)
+                self.__dict__.pop(name, None)
             if self.oob_score:
                 self._score_out_of_bag(training)
         return self

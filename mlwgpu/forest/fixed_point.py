@@ -21,7 +21,7 @@ def _unit_for(largest: float, limit: float) -> float:
 
 def whole_weights(weights: Array, n_windows: int, free_bits: int, regression: bool) -> tuple[Array, float]:
     """Integers, and what 1 stands for. A weight above zero stays above zero."""
-    n_counted = np.count_nonzero(weights)
+    n_counted = int(np.count_nonzero(weights))
     total = MAX_WEIGHT // n_windows
     if regression:  # weights and targets share the bits of a sum
         total = min(total, max(1 << 22, 256 * n_counted))

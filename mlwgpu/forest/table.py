@@ -87,7 +87,7 @@ def _frame_values(frame: Any, categories: dict[int, Array]) -> Array:
 
 def _number_array(X: Any, estimator: Any, most_axes: int) -> Any:
     if isinstance(X, np.ma.MaskedArray):
-        X = X.astype(np.float64).filled(np.nan)
+        X = np.ma.filled(X.astype(np.float64), np.nan)
     if isinstance(X, np.ndarray) and X.dtype.kind in "mM":
         raise ValueError(f"X holds {X.dtype}, not real numbers. Convert it.")
     if isinstance(X, np.ndarray) and X.dtype.kind == "O" and "pandas" in sys.modules:
