@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from joblib import Parallel, delayed
 from numpy.typing import ArrayLike
+from scipy.special import logit
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.svm import SVC
 from sklearn.utils import Tags, check_scalar
@@ -17,13 +18,14 @@ from mlwgpu.survival.state import check_masks, check_shapes
 from mlwgpu.survival.svm_path import elimination_path
 
 MIN_CLASS_SIZE = 2
+FLAT = 0.01  # of a margin of 1
 
 
 class SVMRFE(LinearClassifier):
     """Drops the gene of least weight, one at a time, and keeps the number of genes with the fewest errors in folds.
 
     The elimination is repeated inside each fold. Among sizes with equally few errors, the largest is kept. Columns
-    are imputed and standardised, and the final SVM's decision is turned into a probability by Platt's sigmoid.
+    are imputed and standardised, and Platt's sigmoid turns the final SVM's decision into a probability.
 
     Parameters
     ----------
@@ -78,22 +80,30 @@ class SVMRFE(LinearClassifier):
         return labels == self.classes_[1]
 
     def _eliminate(self, Z: np.ndarray, positive: np.ndarray, splits: list) -> None:
-        everyone = (np.arange(len(Z)), np.arange(0))
-        (order, _), *paths = Parallel(self.n_jobs or -1, prefer="threads")(
-            delayed(elimination_path)(Z[train], positive[train], self.C, Z[test]) for train, test in [everyone, *splits]
+        everyone = np.arange(len(Z))
+        (order, fitted), *paths = Parallel(self.n_jobs or -1, prefer="threads")(
+            delayed(elimination_path)(Z[train], positive[train], self.C, Z[test])
+            for train, test in [(everyone, everyone), *splits]
         )
-        wrong = [(decisions > 0) != positive[test] for (_, decisions), (_, test) in zip(paths, splits, strict=True)]
-        self.cv_errors_ = np.hstack(wrong).mean(axis=1) if wrong else np.empty(0)
-        self.ranking_ = order.argsort() + 1
-        self.support_ = self.ranking_ <= (self.n_genes or len(order) - self.cv_errors_[::-1].argmin())
+        self.ranking_, self.cv_errors_, size = order.argsort() + 1, np.empty(0), self.n_genes
+        if size is None:
+            truth = positive[np.concatenate([test for _, test in splits])]
+            self.cv_errors_ = ((np.hstack([decisions for _, decisions in paths]) > 0) != truth).mean(axis=1)
+            # On a few genes the best SVM can be w = 0, which names the larger class and ranks nobody.
+            errors = np.where(np.ptp(fitted, axis=1) > FLAT, self.cv_errors_, np.inf)
+            size = len(order) - int(errors[::-1].argmin())
+        self.support_ = self.ranking_ <= size
 
     def _calibrate(self, Z: np.ndarray, positive: np.ndarray, splits: list) -> None:
         """Folds Platt's sigmoid into the SVM's coefficients, which leaves a plain logistic model."""
         fitted = CalibratedClassifierCV(SVC(kernel="linear", C=self.C), cv=splits, ensemble=False).fit(Z, positive)
         svm, (sigmoid,) = fitted.calibrated_classifiers_[0].estimator, fitted.calibrated_classifiers_[0].calibrators
+        slope, offset = -sigmoid.a_, -sigmoid.b_
+        if slope < FLAT:  # the folds saw no signal; a falling sigmoid would turn the SVM's ranking upside down
+            slope, offset = FLAT, logit(positive.mean())
         self.coef_ = np.zeros((1, self.n_features_in_))
-        self.coef_[:, self.support_] = -sigmoid.a_ * svm.coef_
-        self.intercept_ = -sigmoid.a_ * svm.intercept_ - sigmoid.b_
+        self.coef_[:, self.support_] = slope * svm.coef_
+        self.intercept_ = slope * svm.intercept_ + offset
 
     def _prepare(self, X: np.ndarray) -> np.ndarray:
         return self.scaler_.transform(X)

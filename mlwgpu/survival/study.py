@@ -154,9 +154,9 @@ def run_study(
     if not (np.isfinite(horizon) and horizon > 0):
         raise ValueError(f"The horizon must be a positive time, not {horizon!r}.")
     notes: list[str] = []
-    images = align_images(images, genes)
+    aligned = align_images(images, genes)
     genes = pd.DataFrame(genes).rename(columns=str)
-    y, images = check_outcome(y, len(genes)), images.set_axis(genes.index)
+    y, images = check_outcome(y, len(genes)), aligned.set_axis(genes.index)
     imaged = images.notna().any(axis=1).to_numpy()
     if validation is None:
         test = _choose_validation(imaged, y, seed, notes)

@@ -8,7 +8,8 @@ from scipy.stats import fisher_exact, pearsonr
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.feature_selection import RFE
 from sklearn.linear_model import LassoCV
-from sklearn.model_selection import KFold
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.preprocessing import scale
 from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -27,23 +28,19 @@ def two_classes(seed, n=40, n_genes=30):
     return X, X[:, :3].sum(axis=1) + 0.5 * rng.normal(size=n) > 0.4
 
 
-def their_rfe(X, y, size):
-    return RFE(SVC(kernel="linear", C=2, tol=1e-8), n_features_to_select=size).fit(X, y)
-
-
 @pytest.mark.parametrize(("seed", "n", "n_genes"), [(0, 40, 30), (1, 25, 150), (2, 100, 12)])
 def test_genes_are_dropped_in_scikit_learns_order(seed, n, n_genes):
     X, y = two_classes(seed, n, n_genes)
-    np.testing.assert_array_equal(SVMRFE(n_genes=1).fit(X, y).ranking_, their_rfe(X, y, 1).ranking_)
+    theirs = RFE(SVC(kernel="linear", C=2, tol=1e-8), n_features_to_select=1).fit(X, y)
+    np.testing.assert_array_equal(SVMRFE(n_genes=1).fit(X, y).ranking_, theirs.ranking_)
 
 
 def test_the_size_comes_from_an_elimination_inside_each_fold():
     X, y = two_classes(3, n_genes=10)
     model, splits = SVMRFE(random_state=0).fit(X, y), inner_splits(y, 5, seed=0)
-    errors = [
-        sum((their_rfe(X[train], y[train], size).predict(X[test]) != y[test]).sum() for train, test in splits) / 40
-        for size in range(1, 11)
-    ]
+    rfe = RFE(SVC(kernel="linear", C=2, tol=1e-8))
+    predictions = (cross_val_predict(rfe.set_params(n_features_to_select=k), X, y, cv=splits) for k in range(1, 11))
+    errors = [(predicted != y).mean() for predicted in predictions]
     np.testing.assert_allclose(model.cv_errors_, errors)
     assert model.support_.sum() == max(size for size, error in enumerate(errors, 1) if error == min(errors))
     kept = X[:, model.support_]
@@ -55,6 +52,14 @@ def test_rfe_finds_no_signal_in_random_labels():
     rng = np.random.default_rng(4)
     model = SVMRFE(random_state=0).fit(rng.normal(size=(60, 500)), np.arange(60) % 2)
     assert model.cv_errors_[10:100].mean() > 0.35  # near 0 if the genes were chosen on all rows
+
+
+@pytest.mark.parametrize("n_genes", [None, 100])
+def test_on_weak_unbalanced_classes_the_svm_is_neither_flat_nor_upside_down(n_genes):
+    y = np.arange(35) < 8
+    for seed in range(10):
+        X = np.random.default_rng(seed).normal(size=(35, 100))
+        assert roc_auc_score(y, SVMRFE(n_genes=n_genes, random_state=0).fit(X, y).predict_proba(X)[:, 1]) > 0.6
 
 
 def test_links_equal_pearsonr_on_the_patients_with_the_feature():
