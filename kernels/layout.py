@@ -65,6 +65,7 @@ class Rule(NamedTuple):
     two_ways: int  # 1 if each try is made twice, with missing values going right and then left
     min_split: int
     min_leaf: int
+    min_weight: int  # of a leaf
     max_depth: int
     n_features: int
     prime: int  # the least that is not below n_features

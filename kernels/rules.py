@@ -98,6 +98,10 @@ def may_split(rule: Rule, size: int, depth: int) -> bool:
     return size >= rule.min_split and depth < rule.max_depth
 
 
+def heavy_enough(rule: Rule, left: int, right: int) -> bool:
+    return min(left, right) >= rule.min_weight
+
+
 def rows_differ(data: Data, rule: Rule, row: int, other: int) -> bool:
     if rule.criterion != SQUARED_ERROR:
         return row_label(data, row) != row_label(data, other)
@@ -195,7 +199,7 @@ def cut_score(data: Data, rule: Rule, sums: Array, at: tuple[int, int, int], n_c
     first = first_output(rule)
     if rule.criterion == SQUARED_ERROR:
         left, weight = int64(sums[left_at + (first - 1) * step]), int64(sums[node_at + (first - 1) * step])
-        if left == 0 or left == weight:
+        if not heavy_enough(rule, left, weight - left):
             return NO_SCORE
         score = float64(0)
         for channel in range(first, n_channels):
@@ -208,7 +212,9 @@ def cut_score(data: Data, rule: Rule, sums: Array, at: tuple[int, int, int], n_c
         on_right = int64(sums[uint64(node_at + channel * step)]) - on_left
         left, left_terms = left + on_left, left_terms + class_term(data, rule, on_left)
         right, right_terms = right + on_right, right_terms + class_term(data, rule, on_right)
-    return class_score(data, rule, left_terms, left, right_terms, right) if left > 0 and right > 0 else NO_SCORE
+    return (
+        class_score(data, rule, left_terms, left, right_terms, right) if heavy_enough(rule, left, right) else NO_SCORE
+    )
 
 
 def settle_split(rule: Rule, chosen: tuple[int, int, int], above: int, missing: bool, sizes: tuple[int, int]) -> int:

@@ -3,11 +3,13 @@
 import numpy as np
 
 from mlwgpu.kernels.bin_rules import SAW_INFINITE, SAW_MISSING, bin_of, place_edges
-from mlwgpu.kernels.cpu.compile import bare_kernel
+from mlwgpu.kernels.cpu.compile import bare_kernel, step
 from mlwgpu.kernels.cpu.threads import run_spans, spans
-from mlwgpu.kernels.layout import BINS, Array, int64, uint64
+from mlwgpu.kernels.cpu.vectors import count_below
+from mlwgpu.kernels.layout import BINS, MISSING, Array, uint64
 
-TILE_ROWS, TILE_COLUMNS = 256, 16  # so that a tile's edges stay in the first-level cache
+TILE_ROWS = 128  # whose lines stay in cache from one column to the next
+FAN = 16  # float32 values in one vector
 
 
 @bare_kernel
@@ -15,8 +17,8 @@ def widen_range(table: Array, lows: Array, highs: Array) -> None:
     for row in range(table.shape[0]):
         for column in range(table.shape[1]):
             value = table[row, column]
-            lows[column] = value if value < lows[column] else lows[column]
-            highs[column] = value if value > highs[column] else highs[column]
+            if value < lows[column] or value > highs[column]:  # soon rare
+                lows[column], highs[column] = min(value, lows[column]), max(value, highs[column])
 
 
 @bare_kernel
@@ -25,25 +27,42 @@ def place_all_edges(columns: Array, edges: Array) -> None:
         place_edges(columns[column], edges[column])
 
 
+@step
+def encode_strip(table: Array, edges: Array, codes: Array, column: int, coarse: Array) -> None:
+    """As `bin_of`, in two vector comparisons: with the last edge of each run of FAN, then with one run."""
+    for run in range(FAN):
+        coarse[run] = edges[uint64(column * BINS + run * FAN + FAN - 1)]
+    for row in range(len(table)):
+        value = table[uint64(row), uint64(column)]
+        first = count_below(coarse, 0, value) * FAN
+        code = first + count_below(edges, column * BINS + first, value)
+        codes[uint64(row), uint64(column)] = code if value == value else MISSING
+
+
 @bare_kernel
-def encode_rows(table: Array, edges: Array, codes: Array, flags: Array) -> None:
+def encode_rows(table: Array, edges: Array, codes: Array, flags: Array, coarse: Array) -> None:
     n_rows, width = table.shape
-    n_edges, missing, infinite = len(edges) // width, False, False
-    for first_row in range(0, n_rows, TILE_ROWS):
-        for first_column in range(0, width, TILE_COLUMNS):
-            for row in range(first_row, min(first_row + TILE_ROWS, n_rows)):
-                for column in range(first_column, min(first_column + TILE_COLUMNS, width)):
-                    value = table[uint64(row), uint64(column)]
-                    if n_edges == BINS:  # a constant lets the search be unrolled
-                        code = bin_of(value, edges, column * BINS, int64(BINS))
-                    else:
-                        code = bin_of(value, edges, column * n_edges, n_edges)
-                    codes[uint64(row), uint64(column)] = code
-                    missing, infinite = missing | (value != value), infinite | (abs(value) == np.inf)
-    if missing:
-        flags[SAW_MISSING] = 1
-    if infinite:
-        flags[SAW_INFINITE] = 1
+    n_edges = len(edges) // width
+    for first in range(0, n_rows, TILE_ROWS):
+        tile, coded, missing, infinite = (
+            table[first : first + TILE_ROWS],
+            codes[first : first + TILE_ROWS],
+            False,
+            False,
+        )
+        for row in range(len(tile)):
+            for column in range(width):
+                missing |= tile[row, column] != tile[row, column]
+                infinite |= abs(tile[row, column]) == np.inf
+        for flag, raised in ((SAW_MISSING, missing), (SAW_INFINITE, infinite)):
+            if raised:
+                flags[flag] = 1
+        for column in range(width):
+            if n_edges == BINS and len(tile) > 1:
+                encode_strip(tile, edges, coded, column, coarse)
+            else:
+                for row in range(len(tile)):
+                    coded[row, column] = bin_of(tile[row, column], edges, column * n_edges, n_edges)
 
 
 def column_range(table: Array) -> Array:
@@ -65,6 +84,6 @@ def find_edges(columns: Array, edges: Array, n_threads: int) -> None:
 
 def encode(table: Array, edges: Array, codes: Array, flags: Array, n_threads: int) -> None:
     def task(first: int, last: int) -> None:
-        encode_rows(table[first:last], edges.reshape(-1), codes[first:last], flags)
+        encode_rows(table[first:last], edges.reshape(-1), codes[first:last], flags, np.empty(FAN, np.float32))
 
     run_spans(task, spans(len(table), 3 * table.shape[1], n_threads), n_threads)

@@ -3,8 +3,7 @@
 import math
 
 from mlwgpu.kernels.cpu.compile import step
-from mlwgpu.kernels.cpu.small_nodes import SLACK
-from mlwgpu.kernels.cpu.workspace import BLOCK, Workspace, fill, unpack
+from mlwgpu.kernels.cpu.workspace import BLOCK, SLACK, Workspace, fill, unpack
 from mlwgpu.kernels.layout import BINS, ENTROPY, GINI, Array, Data, Rule, code_at, float64, int32, int64, uint64
 from mlwgpu.kernels.rules import (
     NO_SCORE,
@@ -68,7 +67,7 @@ def estimate_gini(rule: Rule, work: Workspace, histogram: Array, n_channels: int
             right_terms[code] += (total - left) * (total - left)
     for code in range(top):
         left, right = lefts[code], weight - lefts[code]
-        work.estimates[code] = (left_terms[code] * right + right_terms[code] * left) / (left * right)
+        work.estimates[code] = (left_terms[code] * right + right_terms[code] * left) / max(left * right, 1.0)
 
 
 @step
@@ -89,7 +88,6 @@ def best_cut(
     data: Data, rule: Rule, work: Workspace, histogram: Array, n_channels: int, top: int, best: float
 ) -> tuple[float, int]:
     """The score and cut that beat `best`, if any do. Only bins whose estimate comes close are scored."""
-    bound, cut = best * SLACK, int64(0)
     if rule.criterion == GINI:
         estimate_gini(rule, work, histogram, n_channels, top)
     elif rule.criterion == ENTROPY:
@@ -97,11 +95,13 @@ def best_cut(
             work.estimates[code] = math.inf
     else:
         estimate_targets(rule, work, histogram, n_channels, top)
-    if rule.min_leaf == 1 and rule.criterion != ENTROPY:
-        for code in range(top):
-            estimate = work.estimates[code] * SLACK
-            bound = estimate if estimate > bound else bound
-    for code in range(top):
+    highest, cut = int64(0), int64(0)
+    for code in range(top):  # such floats are in the order of their bits, and integers make vector code
+        highest = max(highest, work.estimate_bits[code])
+    work.estimate_bits[top] = highest
+    all_allowed = rule.min_leaf == rule.min_weight == 1 and rule.criterion != ENTROPY
+    bound = max(best, work.estimates[top] if all_allowed else best) * SLACK
+    for code in range(top if work.estimates[top] >= bound else 0):
         if work.estimates[code] >= bound:
             score = cut_score(data, rule, histogram, (code, top, int64(BINS)), n_channels)
             if score > best:

@@ -2,10 +2,11 @@
 
 from mlwgpu.kernels.cpu.compile import step
 from mlwgpu.kernels.cpu.large_nodes import accumulate, best_cut, drawn_cut, fill_histograms
-from mlwgpu.kernels.cpu.small_nodes import draw_cut, score_drawn_cut, sort_by_counts, sort_by_rank, sweep
+from mlwgpu.kernels.cpu.light_nodes import class_bits
+from mlwgpu.kernels.cpu.small_nodes import best_small_cut, draw_cut, gini_totals, score_drawn_cut
 from mlwgpu.kernels.cpu.workspace import BLOCK, RANKED, Workspace, add_row, fill, number_channels, unpack
-from mlwgpu.kernels.layout import BINS, GINI, MISSING, Array, Data, Rule, code_at, float64, int64, row_cell
-from mlwgpu.kernels.rules import NO_SCORE, first_output, random_cut, tap_at, trial_flip, trial_tap
+from mlwgpu.kernels.layout import BINS, GINI, Array, Data, Rule, code_at, float64, int64, row_cell
+from mlwgpu.kernels.rules import NO_SCORE, random_cut, tap_at, trial_flip, trial_tap
 
 Found = tuple[float, int, int]  # score, trial, cut
 
@@ -23,19 +24,6 @@ def next_varying(data: Data, rule: Rule, rows: Array, key: int, first_attempt: i
 
 
 @step
-def unbeatable_score(rule: Rule, work: Workspace, size: int, n_channels: int) -> float:
-    """Two pure sides cannot be bettered, and two rows can be parted in one way only."""
-    if size == 2:
-        return NO_SCORE
-    if rule.criterion != GINI:
-        return -NO_SCORE
-    weight = int64(0)
-    for channel in range(first_output(rule), n_channels):
-        weight += work.sums[n_channels + channel]
-    return float64(weight) - 0.5
-
-
-@step
 def search_small(
     data: Data, rule: Rule, work: Workspace, rows: Array, key: int, trials: tuple[int, int], n_channels: int
 ) -> Found:
@@ -45,21 +33,18 @@ def search_small(
     for i in range(size):
         add_row(rule, work, i, n_channels)
     fill(work.keys, 0, RANKED, 0x7FFF)
-    unbeatable, saw_missing = unbeatable_score(rule, work, size, n_channels), True
+    totals = gini_totals(rule, work, size, n_channels) if rule.criterion == GINI else (int64(0), int64(0), int64(0))
+    # Two rows can be parted in one way only, and two pure sides cannot be bettered.
+    unbeatable = NO_SCORE if size == 2 else float64(totals[0]) - 0.5 if rule.criterion == GINI else -NO_SCORE
     for trial in range(trials[0], trials[1]):
-        if trial & rule.two_ways and not saw_missing:
-            continue
         tap, flip = trial_tap(rule, key, trial), trial_flip(rule, key, trial)
+        if trial & rule.two_ways and gather_codes(data, work, rows, tap, flip)[0] > 0:
+            continue  # no value is missing, so this is the last trial again
         if rule.random_cuts:
             cut = draw_cut(data, work, size, key, (trial, tap, flip))
             score = score_drawn_cut(data, rule, work, size, n_channels, cut) if cut >= 0 else NO_SCORE
         else:
-            if size <= RANKED:
-                sort_by_rank(data, work, size, tap, flip)
-            else:
-                sort_by_counts(data, work, size, tap, flip)
-            saw_missing = work.order[size - 1] >> 16 == MISSING
-            score, cut = sweep(data, rule, work, size, n_channels, best)
+            score, cut = best_small_cut(data, rule, work, (size, n_channels), totals, (tap, flip), best)
         if score > best:
             best, winner, winning_cut = score, trial, cut
             if best > unbeatable:
@@ -103,7 +88,10 @@ def gather_codes(data: Data, work: Workspace, rows: Array, tap: int, flip: int) 
 def scored_split(data: Data, rule: Rule, work: Workspace, rows: Array, key: int) -> tuple[int, int, int]:
     """The (tap, flip, cut) that is best of the first tries, or else the first possible; the cut is -1 if none is."""
     n_channels = number_channels(data, rule, work, rows)
-    is_small = len(rows) <= (BLOCK if rule.random_cuts else min(BLOCK, work.mean_bins * (n_channels + 2) // 6 + 8))
+    most_rows = max(
+        work.mean_bins * (n_channels + 2) // 7 + 8, (1 << class_bits(rule, n_channels)) // 2 * (1 - rule.weighted)
+    )
+    is_small = len(rows) <= (BLOCK if rule.random_cuts else min(BLOCK, most_rows))
     attempt, stop = int64(0), rule.n_tries
     while attempt < rule.n_features:
         trials = (attempt << rule.two_ways, stop << rule.two_ways)

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import count
+from numbers import Real
 from typing import Any
 
 from mlwgpu.forest.checks import count_or_share, one_of, whole
@@ -28,6 +29,7 @@ class TreeSettings:
     min_samples_split: float = 2
     min_samples_leaf: float = 1
     random_cuts: bool = False
+    min_weight_fraction_leaf: float = 0.0
 
     def of_kind(self, kind: str) -> "TreeSettings":
         tries = 1 if one_of("a forest's kind", kind, FOREST_KINDS) == "completely_random" else self.max_features
@@ -41,7 +43,14 @@ class TreeSettings:
             tries = count_or_share("max_features", self.max_features, 1, n_features)
         return min(max(1, int(tries)), n_features)
 
-    def rule(self, windows: Windows, n_rows: int, n_outputs: int, *, regression: bool, may_miss: bool) -> Rule:
+    def rule(
+        self, windows: Windows, n_rows: int, weight: float, n_outputs: int, *, regression: bool, may_miss: bool
+    ) -> Rule:
+        """`weight` is that of a tree's bag, on average."""
+        share = self.min_weight_fraction_leaf
+        if not isinstance(share, Real) or not 0 <= float(share) <= 0.5:
+            raise ValueError(f"min_weight_fraction_leaf must be a number from 0 to 0.5; it is {share!r}.")
+        min_weight = max(1, math.ceil(float(share) * weight))
         criteria = TARGET_CRITERIA if regression else CLASS_CRITERIA
         n_tries = self.n_tries(windows.n_features)
         min_leaf = math.ceil(count_or_share("min_samples_leaf", self.min_samples_leaf, 1, n_rows))
@@ -49,7 +58,7 @@ class TreeSettings:
         return Rule(
             criterion=criteria[one_of("criterion", self.criterion, criteria)],
             random_cuts=int(self.random_cuts),
-            blind=int(self.random_cuts and n_tries == 1 and min_leaf == 1),
+            blind=int(self.random_cuts and n_tries == 1 and min_leaf == min_weight == 1),
             counts_rows=int(min_leaf > 1),
             weighted=0,
             n_outputs=n_outputs,
@@ -58,6 +67,7 @@ class TreeSettings:
             two_ways=int(may_miss and not self.random_cuts),
             min_split=min(max(min_split, 2 * min_leaf), n_rows + 2),
             min_leaf=min(min_leaf, n_rows),
+            min_weight=min_weight,
             max_depth=MAX_WEIGHT if self.max_depth is None else min(whole("max_depth", self.max_depth), MAX_WEIGHT),
             n_features=windows.n_features,
             prime=_next_prime(windows.n_features),

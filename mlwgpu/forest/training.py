@@ -8,7 +8,7 @@ import numpy as np
 
 from mlwgpu.device import Array, to_host
 from mlwgpu.forest import fixed_point
-from mlwgpu.forest.bins import Codes
+from mlwgpu.forest.bins import Codes, transposed
 from mlwgpu.forest.checks import whole
 from mlwgpu.forest.growing import Order, grow_orders
 from mlwgpu.forest.outcome import Outcome
@@ -57,7 +57,10 @@ class Training:
         self.sample_step = 1 if n_windows == 1 else windows.width
         self.label_bits = 0 if outcome.labels is None else (outcome.n_outputs - 1).bit_length()
         self.weights, self.weight_unit = self._whole_weights()
-        self.targets, self.target_unit = self._whole_targets(least_target_unit)
+        total_weight = n_samples if self.weights is None else int(self.weights.sum())
+        self.targets, self.target_unit = self._whole_targets(total_weight, least_target_unit)
+        in_folds = 1 - 1 / outcome.n_folds if outcome.n_folds else 1
+        self.bag_weight = total_weight * self.windows_drawn * (draw_rate or 1) * in_folds
         self.bag = Bag(
             n_samples=n_samples,
             labels=self._put(outcome.labels, np.int32),
@@ -82,13 +85,12 @@ class Training:
         free_bits = 60 - (len(outcome) * self.sample_step).bit_length() - self.label_bits
         return fixed_point.whole_weights(outcome.weights, self.windows_drawn, free_bits, outcome.labels is None)
 
-    def _whole_targets(self, least_unit: float) -> tuple[Array, float]:
+    def _whole_targets(self, total_weight: int, least_unit: float) -> tuple[Array, float]:
         outcome = self.outcome
         if outcome.targets is None:
             return None, 1.0
         centred = np.zeros(outcome.targets.shape)
         centred[outcome.counted] = outcome.targets[outcome.counted] - outcome.centre
-        total_weight = len(outcome) if self.weights is None else int(self.weights.sum())
         unit = max(fixed_point.target_unit(centred, total_weight), least_unit)
         return np.rint(centred / unit).astype(np.int64).ravel(), unit
 
@@ -99,7 +101,7 @@ class Training:
         n_samples, width = codes.shape
         steps = (width if self.sample_step == 1 else 1, 1)
         if self.sample_step == 1 and width > (64 if n_samples <= 4096 else 1024) and codes.nbytes < runtime.room() // 4:
-            codes, steps = runtime.hold(codes.T.copy()), (1, n_samples)
+            codes, steps = runtime.hold(transposed(codes)), (1, n_samples)
         weight_bits = (MAX_DRAWS * (1 if self.weights is None else int(self.weights.max()))).bit_length()
         return Data(
             codes=codes.reshape(-1),
@@ -115,9 +117,8 @@ class Training:
     def job(self, plan: Plan) -> Job:
         outcome, data = self.outcome, self.data
         n_rows, regression = len(outcome) * self.windows_drawn, outcome.labels is None
-        rule = plan.settings.rule(
-            self.windows, n_rows, outcome.n_outputs, regression=regression, may_miss=self.codes.may_miss
-        )
+        sizes = (n_rows, self.bag_weight, outcome.n_outputs)
+        rule = plan.settings.rule(self.windows, *sizes, regression=regression, may_miss=self.codes.may_miss)
         if rule.criterion == ENTROPY:
             data = data._replace(logs=self._put(fixed_point.log_table(), np.int64))
         weighted = data.weight_bits > MAX_DRAWS.bit_length()

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mlwgpu.device import CPU, Array, Device, device_of, to_host
-from mlwgpu.forest.checks import ensure, is_whole
+from mlwgpu.forest.checks import ensure
 from mlwgpu.forest.runtime import Runtime
 from mlwgpu.forest.windows import Windows
 from mlwgpu.kernels.cpu.summaries import node_means, trees_are_sound
@@ -147,7 +147,9 @@ class Trees(Saveable):
     def _check_state(self) -> None:
         (part,) = self.parts
         ensure(self.criterion in (GINI, ENTROPY, SQUARED_ERROR), "the trees have an unknown criterion")
-        ensure(all(is_whole(n) and 0 < n < 1 << 31 for n in (self.n_outputs, self.reach)), "the trees have wrong sizes")
+        ensure(
+            all(type(n) is int and 0 < n < 1 << 31 for n in (self.n_outputs, self.reach)), "the trees have wrong sizes"
+        )
         ensure(0 < self.weight_unit < np.inf and 0 < self.target_unit < np.inf, "the trees have wrong units")
         kinds = (np.int64, np.int64, np.uint16 if self.n_pure else np.int64, np.int64)
         for array, kind in zip(part, kinds, strict=True):

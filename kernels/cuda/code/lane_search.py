@@ -33,6 +33,7 @@ from mlwgpu.kernels.rules import (
     NO_SCORE,
     class_score,
     class_term,
+    heavy_enough,
     integer_mean,
     leaf_addend,
     random_cut,
@@ -105,6 +106,7 @@ def score_classes(job: Job, seat: Seat, source: int, classes: tuple[int, int], m
             on_right = (int64(rights) >> 8 * byte) & int64(mask)
             left, left_terms = left + on_left, left_terms + class_term(data, rule, on_left)
             right, right_terms = right + on_right, right_terms + class_term(data, rule, on_right)
+    may_cut &= heavy_enough(rule, left, right)
     return class_score(data, rule, left_terms, left, right_terms, right) if may_cut else float64(NO_SCORE)
 
 
@@ -112,6 +114,7 @@ def score_targets(job: Job, seat: Seat, source: int, may_cut: bool) -> float:
     row = from_lane(seat.row, source)
     left = running_sum(row_weight(job.data, row), seat.first, int32)
     weight, score = int64(from_lane(left, seat.last)), float64(0)
+    may_cut &= heavy_enough(job.rule, int64(left), weight - left)
     for output in range(job.rule.n_outputs):
         left_sum = running_sum(leaf_addend(job.data, job.rule, row, output), seat.first, int64)
         total = from_lane(left_sum, seat.last)
