@@ -287,7 +287,7 @@ def test_a_long_tail_is_nearly_as_well_fitted_as_by_exact_trees(r):
 @pytest.mark.parametrize("n_samples", [200, 5000])
 def test_cuts_lie_in_the_middle_of_a_gap_and_depth_is_unlimited(r, n_samples):
     labels = np.arange(n_samples) % 2
-    model = small(FORESTS[0], n_estimators=100).fit((10.0 * labels + r.random(n_samples))[:, None], labels)
+    model = small(FORESTS[0]).fit((10.0 * labels + r.random(n_samples))[:, None], labels)
     assert model.predict([[3.0], [8.0]]).tolist() == [0, 1]
     steps = np.arange(200)[:, None]
     assert small(FORESTS[0], bootstrap=False).fit(steps, labels[:200]).score(steps, labels[:200]) == 1

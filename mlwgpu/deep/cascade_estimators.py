@@ -32,6 +32,7 @@ class CascadeForest(TransformerMixin, DeepEstimator):
     max_depth: int | None = None
     min_samples_split: float = 2
     min_samples_leaf: float = 1
+    min_weight_fraction_leaf: float = 0.0
     estimators: Sequence[Any] = ()
     predictor: Any = None
 
@@ -48,7 +49,7 @@ class CascadeForest(TransformerMixin, DeepEstimator):
             sizes = (self.max_depth, self.min_samples_split, self.min_samples_leaf)
             guests = [check_guest("estimators", each, outcome) for each in listed("estimators", self.estimators)]
             settings = cascade_settings(
-                TreeSettings(self.criterion, self.max_features, *sizes),
+                TreeSettings(self.criterion, self.max_features, *sizes, False, self.min_weight_fraction_leaf),
                 n_pairs=whole("n_estimators", self.n_estimators, 0 if guests else 1),
                 n_trees=whole("n_trees", self.n_trees),
                 patience=whole("n_tolerant_rounds", self.n_tolerant_rounds),

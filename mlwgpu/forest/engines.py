@@ -31,6 +31,8 @@ def check_engine(engine: str, runtime: Runtime) -> None:
 def grow_forests(engine: str, training: Training, plans: Sequence[Plan]) -> Iterator[Trees]:
     """Forests with random cuts are always ours: cuML has none."""
     check_engine(engine, training.runtime)
+    if engine != "native" and any(plan.settings.min_weight_fraction_leaf for plan in plans):
+        raise ValueError(f"min_weight_fraction_leaf needs engine='native', and engine is {engine!r}.")
     is_ours = [engine == "native" or plan.settings.random_cuts for plan in plans]
     ours = training.grow([plan for plan, native in zip(plans, is_ours, strict=True) if native])
     for plan, native in zip(plans, is_ours, strict=True):

@@ -22,7 +22,7 @@ from mlwgpu.forest.trees import Trees, move_part
 from mlwgpu.forest.windows import Windows
 
 # scikit-learn's parameters that these trees lack. They are accepted at their defaults, which ask for nothing.
-LACKING = ("min_weight_fraction_leaf", "max_leaf_nodes", "min_impurity_decrease", "ccp_alpha", "monotonic_cst")
+LACKING = ("max_leaf_nodes", "min_impurity_decrease", "ccp_alpha", "monotonic_cst")
 OUT_OF_BAG = ("oob_score_", "oob_decision_function_", "oob_prediction_")
 
 
@@ -76,7 +76,9 @@ class Forest(Estimator):
         n_old, name = (len(old), "n_estimators, with warm_start,") if old else (0, "n_estimators")
         n_new = whole(name, self.n_estimators, max(1, n_old), MAX_TREES) - n_old
         sizes = (self.max_depth, self.min_samples_split, self.min_samples_leaf)
-        settings = TreeSettings(self.criterion, self.max_features, *sizes, self._random_cuts)
+        settings = TreeSettings(
+            self.criterion, self.max_features, *sizes, self._random_cuts, self.min_weight_fraction_leaf
+        )
         return Plan(settings, n_new, old.seed if old else self._seed(), n_old)
 
     def _draw_rate(self, outcome: Outcome) -> float | None:

@@ -25,11 +25,16 @@ FORESTS = {
     "missing": ("RandomForestClassifier", {"min_samples_split": 6}, (4, 2, {"missing": 0.3}), False),
     "sparse": ("RandomForestClassifier", {"max_features": 1}, (7, 2, {"zeros": 0.9}), False),
     "wide": ("RandomForestClassifier", {"max_features": 3, "max_depth": 3}, (70, 2, {}), False),
-    "weights": ("RandomForestClassifier", {"max_samples": 0.7}, (4, 5, {}), True),
+    "weights": ("RandomForestClassifier", {"max_samples": 0.7, "min_weight_fraction_leaf": 0.002}, (4, 5, {}), True),
     "entropy": ("RandomForestClassifier", {"criterion": "entropy", "min_samples_leaf": 4}, (4, 3, {}), True),
     "completely random": ("CompletelyRandomForestClassifier", {}, (5, 3, {"missing": 0.1, "zeros": 0.7}), False),
     "extra trees": ("ExtraTreesClassifier", {"min_samples_leaf": 2}, (5, 3, {"missing": 0.1}), False),
-    "regression": ("RandomForestRegressor", {"max_features": 2, "oob_score": True}, (4, 3, {"targets": 1}), False),
+    "regression": (
+        "RandomForestRegressor",
+        {"max_features": 2, "oob_score": True, "min_weight_fraction_leaf": 0.01},
+        (4, 3, {"targets": 1}),
+        False,
+    ),
     "two targets": ("ExtraTreesRegressor", {"min_samples_leaf": 3}, (2, 3, {"targets": 2, "missing": 0.1}), True),
     "random regression": ("CompletelyRandomForestRegressor", {}, (4, 3, {"targets": 1}), False),
 }

@@ -30,8 +30,10 @@ def test_few_values_get_a_bin_each_with_edges_midway(X):
     for column, edges, codes in zip(X.T, binned(X)[0], binned(X)[1].T, strict=True):
         present = ~np.isnan(column)
         values, ranks = np.unique(column[present].astype(float), return_inverse=True)
-        np.testing.assert_array_equal(codes[present], ranks)
-        np.testing.assert_allclose(edges[edges < np.inf], (values[1:] + values[:-1]) / 2, rtol=2e-7, atol=2e-45)
+        own_codes, code_ranks = np.unique(codes[present].astype(int), return_inverse=True)
+        np.testing.assert_array_equal(code_ranks, ranks)
+        middles = edges[(own_codes[1:] + own_codes[:-1] - 1) // 2]  # a wide gap has several edges
+        np.testing.assert_allclose(middles, (values[1:] + values[:-1]) / 2, rtol=2e-7, atol=2e-45)
 
 
 @given(st.sampled_from([300, 5000, 40_000]), st.floats(0.1, 8), st.floats(0, 0.9), st.integers(0, 99))

@@ -178,7 +178,7 @@ BAD_PARAMETERS = {
         "ccp_alpha": [0.1],
         "max_leaf_nodes": [8],
         "min_impurity_decrease": [0.1],
-        "min_weight_fraction_leaf": [0.1],
+        "min_weight_fraction_leaf": [0.6, None],
         "monotonic_cst": [[1] * 8],
         "n_jobs": [0, 1.5],
         "random_state": [-1, "a"],

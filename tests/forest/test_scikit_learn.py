@@ -26,8 +26,6 @@ def excuses(estimator):
     if hasattr(estimator, "transform"):
         held_out = "fit_transform gives held-out vectors, and transform uses all trees"
         found |= dict.fromkeys(("check_transformer_general", "check_transformer_data_not_an_array"), held_out)
-    if hasattr(estimator, "min_samples_leaf"):
-        found["check_class_weight_classifiers"] = "fully grown trees pass it only with min_weight_fraction_leaf"
     return found
 
 

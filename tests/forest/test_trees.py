@@ -29,6 +29,8 @@ CASES = {
     "missing": (250, 3, 0.25, False, {}),
     "missing in large nodes": (2500, 2, 0.3, True, {"max_depth": 5}),
     "least leaf": (400, 3, 0.1, True, {"min_samples_leaf": 6}),
+    "least weight": (1500, 3, 0.1, True, {"min_weight_fraction_leaf": 0.004}),
+    "least weight, one target": (600, 2, 0, False, {"min_weight_fraction_leaf": 0.011}),
     "one column a node": (200, 3, 0.1, False, {"max_features": 1}),
     "two columns a node": (1800, 6, 0, False, {"max_features": 2, "min_samples_leaf": 40}),
 }
@@ -55,6 +57,7 @@ class Grown:
         options = {"max_features": None, "bootstrap": True} | parameters | options
         self.model = estimator(2, criterion=criterion, random_state=5, **options).fit(X, y, weights)
         self.X, self.codes = X, codes_of(self.model.bins_, X)
+        self.least_weight = self.model.min_weight_fraction_leaf * (weights.sum() if weighted else n_samples)
         self.bags = bag_counts(n_samples, 2, 5) * (weights if weighted else 1)
 
     def nodes(self):
@@ -62,15 +65,16 @@ class Grown:
             for node, rows, depth in visit(tree, self.codes, np.flatnonzero(weights)):
                 yield tree, node, rows, weights[rows], depth
 
-    def splits(self, rows, columns):
-        return np.vstack([every_split(self.codes[rows, j], self.model.min_samples_leaf) for j in columns])
+    def splits(self, rows, weights, columns):
+        lefts = np.vstack([every_split(self.codes[rows, j], self.model.min_samples_leaf) for j in columns])
+        return lefts[np.minimum(lefts @ weights, ~lefts @ weights) >= self.least_weight]
 
     def has_to_stop(self, rows, depth):
         is_pure = not np.ptp(self.values[rows], axis=0).any()
         return is_pure or len(rows) < self.model.min_samples_split or depth == self.model.max_depth
 
     def check_node(self, tree, node, rows, weights, depth):
-        assert len(rows) >= self.model.min_samples_leaf
+        assert len(rows) >= self.model.min_samples_leaf and weights.sum() >= self.least_weight
         assert tree.weights[node] * self.model.trees_.weight_unit == weights.sum()
         mean = np.average(self.values[rows], axis=0, weights=weights) - getattr(self.model, "centre_", 0)
         assert np.abs(tree.means[node] - mean).max() < (1e-7 if hasattr(self.model, "centre_") else ROUNDING)
@@ -84,23 +88,25 @@ def test_every_split_is_the_best_and_no_leaf_could_split(criterion, case):
     for tree, node, rows, weights, depth in grown.nodes():
         grown.check_node(tree, node, rows, weights, depth)
         if (word := int(tree.nodes[node])) < 0:
-            assert grown.has_to_stop(rows, depth) or len(grown.splits(rows, range(4))) == 0
+            assert grown.has_to_stop(rows, depth) or len(grown.splits(rows, weights, range(4))) == 0
             continue
-        rivals = grown.splits(rows, range(4) if grown.model.max_features is None else [word_tap(word)])
+        rivals = grown.splits(rows, weights, range(4) if grown.model.max_features is None else [word_tap(word)])
         lefts = np.vstack([goes_left(word, grown.codes[rows]), rivals])
         left_over = split_impurity(criterion, lefts, weights, grown.values[rows])
         assert left_over[0] <= left_over.min() + 1e-7 * weights.sum()  # logarithms and targets are in fixed point
 
 
-@pytest.mark.parametrize("case", ["plain", "missing", "missing in large nodes", "least leaf", "many outputs"])
+@pytest.mark.parametrize(
+    "case", ["plain", "missing", "missing in large nodes", "least leaf", "least weight", "many outputs"]
+)
 @pytest.mark.parametrize("criterion", ["gini", "squared_error"])
 @pytest.mark.parametrize("n_tries", [1, 3])
 def test_random_cuts_give_right_leaves_and_stop_only_when_they_must(n_tries, criterion, case):
     grown = Grown("ExtraTrees", criterion, case, max_features=n_tries)
     for tree, node, rows, weights, depth in grown.nodes():
         grown.check_node(tree, node, rows, weights, depth)
-        if tree.nodes[node] < 0 and grown.model.min_samples_leaf == 1:
-            assert grown.has_to_stop(rows, depth) or len(grown.splits(rows, range(4))) == 0
+        if tree.nodes[node] < 0 and grown.model.min_samples_leaf == 1 and not grown.least_weight:
+            assert grown.has_to_stop(rows, depth) or len(grown.splits(rows, weights, range(4))) == 0
 
 
 @pytest.mark.parametrize("criterion", ["gini", "entropy", "squared_error"])
