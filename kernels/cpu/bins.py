@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mlwgpu.kernels.bin_rules import SAW_INFINITE, SAW_MISSING, bin_of, place_edges
+from mlwgpu.kernels.bin_rules import SAW_INFINITE, SAW_MISSING, bin_of, count_usable, describe_gap, place_edges
 from mlwgpu.kernels.cpu.compile import bare_kernel, step
 from mlwgpu.kernels.cpu.threads import run_spans, spans
 from mlwgpu.kernels.cpu.vectors import count_below
@@ -22,9 +22,13 @@ def widen_range(table: Array, lows: Array, highs: Array) -> None:
 
 
 @bare_kernel
-def place_all_edges(columns: Array, edges: Array) -> None:
+def place_all_edges(columns: Array, gaps: Array, edges: Array) -> None:
     for column in range(len(columns)):
-        place_edges(columns[column], edges[column])
+        values = columns[column]
+        n = count_usable(values)
+        for i in range(n - 1):
+            gaps[i] = describe_gap(values, n, i)
+        place_edges(values, n, gaps, edges[column])
 
 
 @step
@@ -77,7 +81,7 @@ def find_edges(columns: Array, edges: Array, n_threads: int) -> None:
 
     def task(first: int, last: int) -> None:
         columns[first:last].sort(axis=1)
-        place_all_edges(columns[first:last], edges[first:last])
+        place_all_edges(columns[first:last], np.empty(columns.shape[1], np.int32), edges[first:last])
 
     run_spans(task, spans(len(columns), 8 * columns.shape[1], n_threads), n_threads)
 

@@ -17,9 +17,9 @@ def column_range(table: Array) -> Array:
 
 def find_edges(columns: Array, edges: Array, n_threads: int) -> None:
     columns.sort(axis=1)
-    threads = 1 if len(columns) <= resident_warps() else WARP  # alone in its warp, a thread waits for no other's loads
-    place = Kernel("binning.place_all_edges")
-    place(blocks_for(len(columns), threads), threads, columns, columns.shape[1], edges, edges.shape[1])
+    n_values, gaps = columns.shape[1], cupy.empty(columns.size, cupy.int32)
+    threads = WARP * min(blocks_for(n_values, 512), 32)
+    Kernel("binning.place_all_edges")(len(columns), threads, columns, n_values, gaps, edges, edges.shape[1])
 
 
 def encode(table: Array, edges: Array, codes: Array, flags: Array, n_threads: int) -> None:

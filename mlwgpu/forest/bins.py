@@ -78,7 +78,7 @@ class Bins(Saveable):
             shape = (n_channels, min(BINS, 1 << (n_values - 1).bit_length()))
             edges = runtime.empty(shape, np.float32, "the bin edges")
             extremes = _extremes(table, n_channels, runtime) if n_values > SAMPLE else None
-            for channels in runtime.chunks(n_channels, 12 * min(n_values, SAMPLE)):
+            for channels in runtime.chunks(n_channels, 16 * min(n_values, SAMPLE)):
                 values = _sample_values(table, n_channels, channels, runtime)
                 values = values if extremes is None else xp.concatenate([values, extremes[:, channels]])
                 runtime.device.kernels.find_edges(transposed(values), edges[channels], runtime.n_threads)

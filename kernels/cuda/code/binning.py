@@ -2,7 +2,8 @@
 
 import math
 
-from mlwgpu.kernels.bin_rules import SAW_INFINITE, SAW_MISSING, bin_of, place_edges
+from mlwgpu.kernels.bin_rules import SAW_INFINITE, SAW_MISSING, bin_of, count_usable, describe_gap, place_edges
+from mlwgpu.kernels.cuda.code.toolkit import cuda
 from mlwgpu.kernels.cuda.code.warp import thread_count, thread_number
 from mlwgpu.kernels.layout import Array, float32, int64, uint64
 
@@ -18,10 +19,16 @@ def stripe_ranges(table: Array, lows: Array, highs: Array) -> None:
         lows[stripe], highs[stripe] = low, high
 
 
-def place_all_edges(columns: Array, n_values: int, edges: Array, n_edges: int) -> None:
-    column = thread_number()
-    if column * n_edges < len(edges):
-        place_edges(columns[column * n_values : (column + 1) * n_values], edges[column * n_edges :][:n_edges])
+def place_all_edges(columns: Array, n_values: int, gaps: Array, edges: Array, n_edges: int) -> None:
+    """A block describes a column's gaps. Placing edges by them is a short loop for one thread."""
+    column = int64(cuda.blockIdx.x)
+    values, my_gaps = columns[column * n_values :][:n_values], gaps[column * n_values :]
+    n = count_usable(values)
+    for i in range(int64(cuda.threadIdx.x), n - 1, int64(cuda.blockDim.x)):
+        my_gaps[i] = describe_gap(values, n, i)
+    cuda.syncthreads()
+    if cuda.threadIdx.x == 0:
+        place_edges(values, n, my_gaps, edges[column * n_edges :][:n_edges])
 
 
 def encode(table: Array, width: int, edges: Array, n_edges: int, codes: Array, flags: Array) -> None:
