@@ -131,7 +131,7 @@ def _enrichment(model: RadiogenomicSurvival, modules: pd.Series, pathways: GeneS
 def run_study(
     genes: pd.DataFrame,
     y: Any,
-    images: ArrayLike,
+    images: Any,
     horizon: float,
     *,
     model: RadiogenomicSurvival | None = None,
