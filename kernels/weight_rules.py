@@ -12,12 +12,12 @@ SHARE_BITS = 30
 
 
 class Tuples(NamedTuple):
-    """One sample from each class: every such tuple, or `count` random ones if `seed` is not negative."""
+    """One sample from each class: every such tuple, or `n_tuples` random ones if `seed` is not negative."""
 
     distances: Array  # samples, in class order, by classes: from a sample's vector to each class's corner
     class_starts: Array
     orders: Array  # permutations by classes, the true one first
-    count: int
+    n_tuples: int
     seed: int
 
 

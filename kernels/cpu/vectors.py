@@ -9,8 +9,7 @@ from numba.extending import intrinsic
 VECTOR_BYTES = 64
 
 
-@intrinsic
-def count_below(typing_context: Any, array: Any, first: Any, value: Any) -> Any:
+def _count_below(typing_context: Any, array: Any, first: Any, value: Any) -> Any:
     """Of the VECTOR_BYTES of `array` from entry `first` on, how many entries are less than `value`."""
     length = 8 * VECTOR_BYTES // array.dtype.bitwidth
 
@@ -25,3 +24,6 @@ def count_below(typing_context: Any, array: Any, first: Any, value: Any) -> Any:
         return builder.zext(builder.ctpop(lower), ir.IntType(64))
 
     return types.int64(array, types.int64, array.dtype), generate
+
+
+count_below: Any = intrinsic(_count_below)

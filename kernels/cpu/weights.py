@@ -40,7 +40,7 @@ def sum_top_shares(vectors: Array, alphas: Array, n_top: int) -> int:
 
 def hum_wins(tuples: Tuples, n_orders: int, n_threads: int) -> Array:
     """Entry k counts the tuples whose true permutation is one of k cheapest."""
-    pieces = spans(tuples.count, 3 * n_orders, n_threads)
+    pieces = spans(tuples.n_tuples, 3 * n_orders, n_threads)
     return np.sum(run_spans(lambda *span: count_wins(tuples, n_orders, *span), pieces, n_threads), axis=0)
 
 

@@ -15,7 +15,7 @@ def _blocks(n_warps: int) -> int:
 
 def hum_wins(tuples: Tuples, n_orders: int, n_threads: int) -> Array:
     wins = cupy.zeros(n_orders + 1, cupy.int64)
-    Kernel("weighing.count_wins")(_blocks(blocks_for(tuples.count, WARP)), WARPS * WARP, tuples, n_orders, wins)
+    Kernel("weighing.count_wins")(_blocks(blocks_for(tuples.n_tuples, WARP)), WARPS * WARP, tuples, n_orders, wins)
     return cupy.asnumpy(wins)
 
 

@@ -1,6 +1,6 @@
 """A cascade: each layer reads one source, in a cycle, beside what the layer before it predicted."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, NamedTuple
@@ -51,6 +51,11 @@ def cascade_settings(
 
 def side_by_side(vectors: Sequence[Array]) -> Array:
     return device_of(vectors[0]).xp.concatenate(vectors, axis=1)
+
+
+def _turn(nth_layer: int, sources: Sized) -> int:
+    """The first layer reads the first source alone. The cycle starts with the second, at the first source again."""
+    return max(nth_layer - 1, 0) % len(sources)
 
 
 def _carried(vectors: Sequence[Array]) -> Array:
@@ -151,14 +156,14 @@ class Cascade(Saveable):
             title = f"layer {len(layers) + 1}"
             with stage(title), runtime.progress(f"Cascade {title}", len(settings.forests) * settings.n_trees):
                 seeded = settings._replace(seed=child_seed(settings.seed, len(layers)))
-                layer, vectors = Layer.fit(binned[len(layers) % len(binned)], carried, outcome, seeded, runtime)
+                layer, vectors = Layer.fit(binned[_turn(len(layers), binned)], carried, outcome, seeded, runtime)
                 layers.append(layer)
                 scores.append(score(_mean(vectors)))
                 carried, n_best = _carried(vectors), _layers_to_keep(scores, settings.delta)
                 kept_vectors = vectors if len(layers) <= max(n_best, least) else kept_vectors
         cascade = cls(bins, outcome.n_outputs, layers[: max(n_best, least)], np.array(scores))
         if settings.predictor is not None:
-            X = _guest_input(sources[len(cascade.layers) % len(sources)].block(CPU), _carried(kept_vectors))
+            X = _guest_input(sources[_turn(len(cascade.layers), sources)].block(CPU), _carried(kept_vectors))
             cascade.predictor = Guest.fit(settings.predictor, X, outcome, settings.seed)
         return cascade, kept_vectors
 
@@ -171,14 +176,14 @@ class Cascade(Saveable):
         codes = [bins.encode_block(source, runtime)[0] for bins, source in zip(self.source_bins, sources, strict=True)]
         vectors: list[Array] = []
         for nth, layer in enumerate(self.layers):
-            turn, carried = nth % len(sources), _carried(vectors) if vectors else None
+            turn, carried = _turn(nth, sources), _carried(vectors) if vectors else None
             vectors = layer.predict(sources[turn], codes[turn], carried, runtime)
         return vectors
 
     def conclude(self, vectors: list[Array], sources: Sequence[Array] = ()) -> Array:
         if self.predictor is None:
             return _mean(vectors)
-        X = _guest_input(sources[len(self.layers) % len(sources)], _carried(vectors))
+        X = _guest_input(sources[_turn(len(self.layers), sources)], _carried(vectors))
         return device_of(vectors[0]).put(self.predictor.predict(X))
 
     def predict(self, sources: Sequence[Array], runtime: Runtime) -> Array:
@@ -190,7 +195,7 @@ class Cascade(Saveable):
         layers = self.layers if self.predictor is None else [*self.layers, Layer(None, [], [self.predictor])]
         shares = np.zeros(0)
         for nth, layer in reversed(list(enumerate(layers))):
-            source = traced[nth % len(traced)]
+            source = traced[_turn(nth, traced)]
             n_carried = len(layers[nth - 1]) * self.n_outputs if nth else 0
             shares = shares if shares.any() or any(map(np.any, traced)) else np.ones(len(layer))
             drawn = shares @ layer.importances(len(source) + n_carried)
@@ -206,7 +211,7 @@ class Cascade(Saveable):
             ensure(
                 n_carried == (len(self.layers[nth - 1]) * self.n_outputs if nth else 0), "layers do not fit together"
             )
-            shape = (self.n_outputs, self.widths[nth % len(self.widths)] + n_carried)
+            shape = (self.n_outputs, self.widths[_turn(nth, self.widths)] + n_carried)
             ensure(
                 all((trees.n_outputs, trees.reach) == shape for trees in layer.forests),
                 "a forest does not fit its layer",

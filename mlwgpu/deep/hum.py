@@ -77,15 +77,15 @@ class HumScorer:
                 distances=_corner_distances(vectors, present),
                 class_starts=device.put(np.cumsum([0, *self.sizes[present]])),
                 orders=device.put(orders.ravel()),
-                count=n_tuples if exact else RANDOM_TUPLES,
+                n_tuples=n_tuples if exact else RANDOM_TUPLES,
                 seed=-1 if exact else self.seed,
             )
-            wins = device.kernels.hum_wins(tuples, len(orders), self.runtime.n_threads)[1:] / tuples.count
+            wins = device.kernels.hum_wins(tuples, len(orders), self.runtime.n_threads)[1:] / tuples.n_tuples
         credits = 1 / np.arange(1, len(orders) + 1)
         value = math.fsum(wins * credits)
         if exact:
             return Hum(value, "exact")
-        return Hum(value, "monte_carlo", math.sqrt(max(math.fsum(wins * credits**2) - value**2, 0) / tuples.count))
+        return Hum(value, "monte_carlo", math.sqrt(max(math.fsum(wins * credits**2) - value**2, 0) / tuples.n_tuples))
 
 
 def hum_score(

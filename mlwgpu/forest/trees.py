@@ -85,7 +85,9 @@ class Trees(Saveable):
 
     def _ballot(self, codes: Array, windows: Windows, device: Device) -> Ballot:
         ensure(codes.shape[1] == windows.width and self.reach <= windows.reach, "The trees do not match their columns.")
-        return Ballot(codes.reshape(-1), *codes.shape, device.put(windows.starts), self.n_outputs, self.n_pure)
+        return Ballot(
+            codes.reshape(-1), len(codes), windows.width, device.put(windows.starts), self.n_outputs, self.n_pure
+        )
 
     def votes(self, codes: Array, windows: Windows, runtime: Runtime, bag: Bag | None = None, first: int = 0) -> Array:
         """Integer sums, samples by windows by outputs.

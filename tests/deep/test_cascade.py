@@ -110,7 +110,7 @@ def test_growth_stops_when_patience_runs_out_and_keeps_the_earliest_best_layer(m
     np.testing.assert_array_equal(model.predict_proba(X), short.predict_proba(X))
 
 
-@pytest.mark.parametrize(("wiring", "widths"), [("cycle", [1806, 1218, 618, 1818]), ("concatenate", [3618])])
+@pytest.mark.parametrize(("wiring", "widths"), [("cycle", [1806, 1818, 1218, 618]), ("concatenate", [3618])])
 def test_layers_are_as_wide_as_in_the_papers_figure(monkeypatch, wiring, widths):
     rising_scores(monkeypatch, range(0, -9, -1))
     model = MLWGCForestClassifier(n_trees=3, voting="published", wiring=wiring).fit(*bumps(9, (400,)))

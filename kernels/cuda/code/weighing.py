@@ -8,7 +8,7 @@ from mlwgpu.kernels.weight_rules import MAX_HUM_CLASSES, SHARE_BITS, Tuples, cou
 
 def count_wins(tuples: Tuples, n_orders: int, wins: Array) -> None:
     members, outright = cuda.local.array(MAX_HUM_CLASSES, int64), int64(0)
-    for number in range(thread_number(), tuples.count, thread_count()):
+    for number in range(thread_number(), tuples.n_tuples, thread_count()):
         pick_tuple(tuples, number, members)
         n_cheapest = count_cheapest(tuples, members, n_orders)
         outright += int64(n_cheapest == 1)
