@@ -69,7 +69,8 @@ def _mean(vectors: Sequence[Array]) -> Array:
 
 
 def _guest_input(source: Array, carried: Array) -> Array:
-    return to_host(source) if carried is None else np.hstack([to_host(source), to_host(carried)])
+    """In float64, since some of scikit-learn's estimators round their targets to the type of X."""
+    return np.hstack([to_host(part) for part in (source, carried) if part is not None], dtype=np.float64)
 
 
 def _join_codes(source: Codes, carried: Codes, runtime: Runtime) -> Codes:

@@ -15,7 +15,6 @@ from mlwgpu.forest.base import Classifier, Regressor, as_targets
 from mlwgpu.forest.checks import ensure, listed, whole
 from mlwgpu.forest.outcome import Outcome, read_classes, read_targets
 from mlwgpu.forest.runtime import Runtime
-from mlwgpu.forest.settings import TreeSettings
 
 
 @dataclass(eq=False, repr=False)
@@ -27,12 +26,6 @@ class CascadeForest(TransformerMixin, DeepEstimator):
     n_tolerant_rounds: int = 2
     delta: float = 1e-5
     metric: str = "accuracy"
-    criterion: str = "gini"
-    max_features: float | str | None = "sqrt"
-    max_depth: int | None = None
-    min_samples_split: float = 2
-    min_samples_leaf: float = 1
-    min_weight_fraction_leaf: float = 0.0
     estimators: Sequence[Any] = ()
     predictor: Any = None
 
@@ -46,10 +39,9 @@ class CascadeForest(TransformerMixin, DeepEstimator):
         with self._fitting(X) as (table, runtime):
             seed = self._seed()
             outcome = self._read_outcome(y, len(table), sample_weight, groups).with_folds(self.n_folds, seed)
-            sizes = (self.max_depth, self.min_samples_split, self.min_samples_leaf)
             guests = [check_guest("estimators", each, outcome) for each in listed("estimators", self.estimators)]
             settings = cascade_settings(
-                TreeSettings(self.criterion, self.max_features, *sizes, False, self.min_weight_fraction_leaf),
+                self._tree_settings(),
                 n_pairs=whole("n_estimators", self.n_estimators, 0 if guests else 1),
                 n_trees=whole("n_trees", self.n_trees),
                 patience=whole("n_tolerant_rounds", self.n_tolerant_rounds),

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import has_fit_parameter
 
@@ -15,16 +16,21 @@ from mlwgpu.profiling import stage
 from mlwgpu.saving import Saveable
 
 
+def _fit_keyword(estimator: Any, name: str) -> str | None:
+    """How the estimator's `fit` takes `name`, if it does. A pipeline hands it to its last step."""
+    if isinstance(estimator, Pipeline):
+        step, last = estimator.steps[-1]
+        keyword = _fit_keyword(last, name)
+        return keyword and f"{step}__{keyword}"
+    return name if has_fit_parameter(estimator, name) else None
+
+
 def check_guest(name: str, estimator: Any, outcome: Outcome) -> Any:
     needed = "predict" if outcome.labels is None else "predict_proba"
     if isinstance(estimator, type) or not hasattr(estimator, "fit") or not hasattr(estimator, needed):
         raise ValueError(f"{name} takes scikit-learn estimators that have {needed}, and {estimator!r} is not one.")
     weights = outcome.weights
-    if (
-        weights is not None
-        and np.ptp(weights[outcome.counted]) > 0
-        and not has_fit_parameter(estimator, "sample_weight")
-    ):
+    if weights is not None and np.ptp(weights[outcome.counted]) > 0 and not _fit_keyword(estimator, "sample_weight"):
         raise ValueError(
             f"{estimator!r} in {name} takes no sample_weight, so it would ignore the sample or class weights."
         )
@@ -36,7 +42,8 @@ def _fit_clone(estimator: Any, X: Any, outcome: Outcome, rows: Array, seed: int)
     unseeded = (name for name, value in fitted.get_params().items() if name.endswith("random_state") and value is None)
     fitted.set_params(**dict.fromkeys(unseeded, seed % 2**31))
     given = {"sample_weight": outcome.weights, "groups": outcome.groups}
-    extras = {name: each[rows] for name, each in given.items() if each is not None and has_fit_parameter(fitted, name)}
+    keywords = {name: _fit_keyword(fitted, name) for name, values in given.items() if values is not None}
+    extras = {keyword: given[name][rows] for name, keyword in keywords.items() if keyword}
     return fitted.fit(_safe_indexing(X, rows), outcome.y[rows], **extras)
 
 
@@ -48,7 +55,7 @@ class Guest(Saveable):
 
     @classmethod
     def fit(cls, estimator: Any, X: Any, outcome: Outcome, seed: int, rows: Array = None) -> "Guest":
-        rows = np.arange(len(outcome))[outcome.counted] if rows is None else rows
+        rows = outcome.counted_samples if rows is None else rows
         with stage(type(estimator).__name__):
             return cls(_fit_clone(estimator, X, outcome, rows, seed), outcome.classes, outcome.centre)
 
@@ -72,9 +79,9 @@ class Guest(Saveable):
 
 def held_out_vectors(estimator: Any, X: Any, outcome: Outcome, seed: int) -> Array:
     """On the folds that the trees use."""
-    counted, vectors = np.arange(len(outcome))[outcome.counted], np.zeros((len(outcome), outcome.n_outputs))
+    vectors = np.zeros((len(outcome), outcome.n_outputs))
     for fold in np.unique(outcome.folds):
-        train, test = counted[outcome.folds[counted] != fold], np.flatnonzero(outcome.folds == fold)
+        train, test = outcome.samples_outside(fold), np.flatnonzero(outcome.folds == fold)
         seen = None if outcome.labels is None else np.unique(to_host(outcome.labels)[train])
         if seen is not None and len(seen) == 1:  # which most classifiers refuse
             vectors[test, seen[0]] = 1

@@ -88,28 +88,54 @@ class HumScorer:
         return Hum(value, "monte_carlo", math.sqrt(max(math.fsum(wins * credits**2) - value**2, 0) / tuples.n_tuples))
 
 
-def hum_score(
-    y: Any, proba: Any, *, random_state: int = 0, device: str = "auto", n_jobs: int | None = None, details: bool = False
-) -> Any:
-    """The share of tuples, one sample from each class, that their probability vectors assign rightly.
-
-    `proba` has a column for each class of `y`, in sorted order. Perfect is 1 and chance 1/C!. With more than 6 classes
-    it is the mean pairwise AUC instead (chance 0.5). With `details`, the result is (value, method, standard_error).
-    """
+def _read_proba(proba: Any) -> Array:
     if device_of(proba) is not CUDA:
-        proba = check_array(proba, dtype=np.float64, input_name="proba")
-    outcome = read_classes(y, len(proba), None, None, None)
-    if proba.shape[1:] != (outcome.n_outputs,):
-        raise ValueError(
-            f"proba has shape {proba.shape}, but needs a column for each of y's {outcome.n_outputs} classes."
-        )
+        proba = check_array(proba, dtype=np.float64, ensure_2d=False, input_name="proba")
     if not -1e-6 <= float(proba.min()) <= float(proba.max()) <= 1 + 1e-6:
         raise ValueError(f"proba must hold probabilities, but runs from {proba.min()} to {proba.max()}.")
+    if proba.ndim == 1:  # as scikit-learn's scorers hand over two classes
+        return device_of(proba).xp.stack([1 - proba, proba], axis=1)
     errors = abs(proba.sum(axis=1) - 1)
     if errors.max() > ROUNDING * proba.shape[1]:
         row = int(errors.argmax())
         raise ValueError(f"proba must hold probabilities, but row {row} sums to {float(proba[row].sum()):g}.")
+    return proba
+
+
+def _find_columns(classes: list[Any], labels: Any, n_columns: int) -> Array:
+    """The column of `proba` that belongs to each class of y."""
+    names = classes if labels is None else np.asarray(to_host(labels)).tolist()
+    if len(names) != n_columns:
+        raise ValueError(
+            f"proba has {n_columns} columns, but needs a column for each of {len(names)} classes. "
+            "If y lacks a class, name the columns with labels=model.classes_."
+        )
+    columns = {name: nth for nth, name in enumerate(names)}
+    if len(columns) < len(names) or not columns.keys() >= set(classes):
+        raise ValueError(f"labels must name each class of y once. It is {names}, and y has {classes}.")
+    return np.array([columns[name] for name in classes])
+
+
+def hum_score(
+    y: Any,
+    proba: Any,
+    *,
+    labels: Any = None,
+    random_state: int = 0,
+    device: str = "auto",
+    n_jobs: int | None = None,
+    details: bool = False,
+) -> Any:
+    """The share of tuples, one sample from each class, that their probability vectors assign rightly.
+
+    `proba` has a column for each of `labels`, by default the sorted classes of `y`; of two, the second is enough.
+    Perfect is 1 and chance 1/C!. With more than 6 classes it is the mean pairwise AUC instead (chance 0.5).
+    With `details`, the result is (value, method, standard_error).
+    """
+    proba = _read_proba(proba)
+    outcome = read_classes(y, len(proba), None, None, None)
+    columns = _find_columns(outcome.classes.tolist(), labels, proba.shape[1])[to_host(outcome.labels)]
     runtime = Runtime(resolve_device(device), count_threads(n_jobs))
     seed = whole("random_state", random_state, 0) % SEED_LIMIT
-    hum = HumScorer(outcome.labels, outcome.n_outputs, seed, runtime)(proba)
+    hum = HumScorer(columns, proba.shape[1], seed, runtime)(proba)
     return hum if details else hum.value

@@ -1,7 +1,7 @@
 """MLW-gcForest, and the vote that decides how far to trust it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -19,8 +19,7 @@ from mlwgpu.forest.checks import ensure, listed, one_of, whole
 from mlwgpu.forest.importance import as_shares
 from mlwgpu.forest.outcome import Outcome
 from mlwgpu.forest.runtime import Runtime
-from mlwgpu.forest.settings import TreeSettings
-from mlwgpu.forest.table import Table
+from mlwgpu.forest.table import Table, unmasked
 from mlwgpu.forest.training import child_seed
 from mlwgpu.profiling import stage
 
@@ -31,7 +30,7 @@ def _guest_samples(X: Any) -> Any:
     """A frame or a sparse matrix as it is, for pipelines that need one; anything else as a table on the host."""
     if hasattr(X, "columns") or sparse.issparse(X):
         return X.tocsr() if sparse.issparse(X) else X
-    samples = np.asarray(to_host(X))
+    samples = np.asarray(unmasked(to_host(X)))
     return samples.reshape(len(samples), -1)
 
 
@@ -59,6 +58,7 @@ class MLWGCForestClassifier(Classifier, Scanning):
             seed = self._seed()
             outcome = self._read_outcome(y, len(table), sample_weight, groups).with_folds(self.n_folds, seed)
             guests, settings = self._named_guests(outcome), self._cascade_settings(outcome, seed, runtime)
+            guest_votes = self._fit_guests([guest for _, guest in guests], X, outcome, seed, runtime)  # may refuse X
             readings = self._fit_scan(table, outcome, seed, runtime)
             sources = [Table(source) for source in self._sources(readings, self.wiring == "cycle")]
             with stage("cascade on the scan"):
@@ -72,7 +72,7 @@ class MLWGCForestClassifier(Classifier, Scanning):
                     self.plain_cascade_, held_out = self._fit_cascade([table], outcome, plain, runtime)
                 voters += self.scan_.opinion(readings), held_out
             self.voter_names_ = [*OWN_VOTERS[: len(voters)], *(name for name, _ in guests)]
-            voters += self._fit_guests([guest for _, guest in guests], X, outcome, seed, runtime)
+            voters += guest_votes
             self.voter_scores_ = np.array(list(map(make_scorer("accuracy", outcome, seed, runtime), voters)))
             with stage("vote"):
                 self.vote_ = (
@@ -93,8 +93,8 @@ class MLWGCForestClassifier(Classifier, Scanning):
         make_scorer(self.metric, outcome, seed, runtime)
         trees = ("n_trees", self.n_trees) if self.n_cascade_trees is None else ("n_cascade_trees", self.n_cascade_trees)
         patience = 0 if self.n_tolerant_rounds is None else whole("n_tolerant_rounds", self.n_tolerant_rounds)
-        n_pairs = whole("n_estimators", self.n_estimators)
-        return cascade_settings(TreeSettings(), n_pairs, whole(*trees), patience, self, child_seed(seed, -1))
+        n_pairs, shape = whole("n_estimators", self.n_estimators), replace(self._tree_settings(), min_samples_split=2)
+        return cascade_settings(shape, n_pairs, whole(*trees), patience, self, child_seed(seed, -1))
 
     def _fit_cascade(
         self, sources: list[Table], outcome: Outcome, settings: CascadeSettings, runtime: Runtime

@@ -10,7 +10,7 @@ import numpy as np
 from mlwgpu.deep.geometry import Pool
 from mlwgpu.deep.hum import Hum, HumScorer
 from mlwgpu.deep.weights import mean_ability, proportional
-from mlwgpu.device import CPU, Array, device_of
+from mlwgpu.device import CPU, Array, device_of, to_host
 from mlwgpu.forest.bins import Bins
 from mlwgpu.forest.checks import ensure
 from mlwgpu.forest.engines import grow_forests
@@ -22,7 +22,7 @@ from mlwgpu.forest.table import Table
 from mlwgpu.forest.training import Plan, Training, child_seed
 from mlwgpu.forest.trees import Trees, class_shares
 from mlwgpu.forest.windows import Windows
-from mlwgpu.kernels.layout import Bag
+from mlwgpu.kernels.layout import ONE, Bag
 from mlwgpu.profiling import stage
 from mlwgpu.saving import Saveable
 
@@ -62,6 +62,20 @@ class Reading(NamedTuple):
     means: Array  # forests by samples by classes: the mean over positions
 
 
+def _cell_shares(vectors: Array, outcome: Outcome, runtime: Runtime) -> Array:
+    """Forests by cells: each cell's share of how far the held-out vectors favour their samples' own classes."""
+    device, samples, n_classes = runtime.device, outcome.counted_samples, outcome.n_outputs
+    labels, own, every = to_host(outcome.labels)[samples], 0, 0
+    for rows in runtime.chunks(len(samples), 16 * vectors[0].size):
+        votes = (vectors[device.put(samples[rows])] * ONE).astype(np.int32)  # whole numbers sum alike on both devices
+        votes = votes.reshape(len(votes), -1, n_classes).swapaxes(1, 2)
+        own += votes[device.xp.arange(len(votes)), device.put(labels[rows])].sum(axis=0, dtype=np.int64)
+        every += votes.sum(axis=0, dtype=np.int64)
+    by_chance = np.bincount(labels, minlength=n_classes)[:, None] / len(labels) * to_host(every)
+    gains = np.maximum(to_host(own) - by_chance.sum(axis=0), 0)
+    return np.array([proportional(row) for row in gains.reshape(vectors.shape[1], -1)])
+
+
 @dataclass(eq=False)
 class Scan(Saveable):
     bins: Bins
@@ -71,6 +85,7 @@ class Scan(Saveable):
     forests: list[list[Trees]]  # by window
     alpha: Array  # windows by forests
     beta: Array
+    cell_shares: list[Array]  # by window: forests by cells, for importances alone
 
     @classmethod
     def fit(
@@ -79,7 +94,7 @@ class Scan(Saveable):
         """Also returns the training samples' held-out readings, and each forest's HUM."""
         bins = Bins.fit(table, runtime, n_channels=settings.windows[0].sample_shape[2])
         alpha = np.empty((len(settings.windows), len(settings.forests)))
-        scan = cls(bins, settings.windows, settings.pool, outcome.n_outputs, [], alpha, np.empty(0))
+        scan = cls(bins, settings.windows, settings.pool, outcome.n_outputs, [], alpha, np.empty(0), [])
         readings = [scan._blank_reading(len(table), windows, runtime) for windows in scan.windows]
         codes, hums, abilities = bins.encode(table, runtime), [], []
         hum_of = HumScorer(outcome.labels, outcome.n_outputs, settings.seed, runtime, outcome.counted)
@@ -94,6 +109,7 @@ class Scan(Saveable):
                 hums.append([hum_of(means) for means in reading.means])
                 alpha[nth] = proportional([hum.value for hum in hums[nth]])
                 abilities.append(mean_ability(reading.vectors[outcome.counted], alpha[nth], scan.n_classes, runtime))
+                scan.cell_shares.append(_cell_shares(reading.vectors, outcome, runtime))
         scan.beta = proportional(abilities)
         return scan, readings, hums
 
@@ -146,9 +162,9 @@ class Scan(Saveable):
         return sum(weight * mean for weight, mean in zip(self.weights.ravel().tolist(), means, strict=True))
 
     def output_weights(self) -> Array:
-        """Each output column's share in the opinion."""
-        sizes = [self.n_values(windows) for windows in self.windows]
-        return np.concatenate([np.repeat(row / size, size) for row, size in zip(self.weights, sizes, strict=True)])
+        """Each output column's share in what the opinion gets right."""
+        of_cell = [(row[:, None] * shares).ravel() for row, shares in zip(self.weights, self.cell_shares, strict=True)]
+        return np.repeat(np.concatenate(of_cell) / self.n_classes, self.n_classes)
 
     def trace(self, importances: Array) -> Array:
         """Spreads the importances of the output columns over the columns of X."""
@@ -169,7 +185,8 @@ class Scan(Saveable):
             self.beta.shape == (len(self.windows),) == self.alpha.shape[:1],
             "the scan's weights do not match its windows",
         )
-        for windows, forests in zip(self.windows, self.forests, strict=True):
+        for windows, forests, shares in zip(self.windows, self.forests, self.cell_shares, strict=True):
+            ensure(shares.shape == (len(forests), prod(self.pool.grid(windows))), "the scan's cells do not match")
             ensure(windows.sample_shape == self.windows[0].sample_shape, "the scan's windows do not match each other")
             ensure(len(forests) == self.alpha.shape[1] > 0, "the scan's weights do not match its forests")
             ensure(

@@ -15,7 +15,6 @@ from mlwgpu.forest.checks import ensure, listed, whole
 from mlwgpu.forest.importance import as_shares
 from mlwgpu.forest.outcome import Outcome, read_classes
 from mlwgpu.forest.runtime import Runtime
-from mlwgpu.forest.settings import TreeSettings
 from mlwgpu.forest.table import Table
 from mlwgpu.profiling import stage
 
@@ -46,7 +45,7 @@ class Scanning(DeepEstimator):
         return ScanSettings(
             windows=windows,
             pool=choose_pool(self.pooling, self.pool_size, self.layout_, windows, (len(table), len(kinds) * n_classes)),
-            forests=[TreeSettings(min_samples_split=self.min_samples_split).of_kind(kind) for kind in kinds],
+            forests=[self._tree_settings().of_kind(kind) for kind in kinds],
             n_trees=whole("n_trees", self.n_trees),
             max_windows=None if self.max_windows is None else whole("max_windows", self.max_windows),
             engine=self.engine,
@@ -117,6 +116,6 @@ class MultiGrainedScanner(TransformerMixin, Scanning):
 
     @property
     def feature_importances_(self) -> Array:
-        """One value for each column of X, flattened: how much the forests use it, over all of their positions."""
+        """One value for each column of X, flattened: how much the forests use it, where they tell classes apart."""
         self._ensure_fitted()
         return as_shares(self.scan_.trace(self.scan_.output_weights()))

@@ -19,12 +19,6 @@ from mlwgpu.profiling import stage
 ADVICE = "Use engine='native', which copies nothing, or fewer windows (max_windows, stride)."
 
 
-def _samples_outside(fold: int, training: Training) -> Array:
-    outcome = training.outcome
-    counted = np.arange(len(outcome))[outcome.counted]
-    return counted[outcome.folds[counted] != fold]
-
-
 def _choose_windows(n_samples: int, training: Training, seed: int) -> Array:
     """For each sample, as many as one of our trees would draw: evenly spaced from a random start."""
     n_windows, n_drawn = len(training.windows.starts), training.windows_drawn
@@ -76,7 +70,7 @@ def _runtime_with_room(engine: str, training: Training, rule: Rule) -> Runtime:
     """Where the library runs. Raises MemoryError unless the largest fold fits there."""
     library, ours, outcome = LIBRARIES[engine], training.runtime, training.outcome
     runtime = ours if ours.device is library.device else Runtime(library.device, ours.n_threads, ours.memory_limit)
-    n_rows = training.windows_drawn * max(len(_samples_outside(fold, training)) for fold in range(outcome.n_folds))
+    n_rows = training.windows_drawn * max(len(outcome.samples_outside(fold)) for fold in range(outcome.n_folds))
     size = n_rows * (4 * rule.n_features + 32) + library.workspace_bytes(rule, n_rows, runtime.n_threads)
     runtime.need(size, f"engine={engine!r} and its copy of {n_rows:,} rows of {rule.n_features:,} values", ADVICE)
     return runtime
@@ -92,7 +86,8 @@ def grow(engine: str, training: Training, plan: Plan) -> Trees:
     with stage(f"{engine} forest"):
         for first in range(min(n_folds, plan.n_trees)):
             fold, places = (plan.first_tree + first) % n_folds, range(first, plan.n_trees, n_folds)
-            samples, seed = _samples_outside(fold, training), child_seed(plan.seed, plan.first_tree + first) % 2**32
+            samples = training.outcome.samples_outside(fold)
+            seed = child_seed(plan.seed, plan.first_tree + first) % 2**32
             grown = _grow_fold(LIBRARIES[engine], training, rule, samples, len(places), seed, runtime)
             parts.update(zip(places, grown, strict=True))
     whole = join_parts([parts[place] for place in range(plan.n_trees)])

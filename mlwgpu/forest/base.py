@@ -1,4 +1,4 @@
-"""What every estimator shares: where it runs, its seed, and prediction in chunks."""
+"""What every estimator shares: the shape of its trees, where it runs, its seed, and prediction in chunks."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,9 +12,10 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags, check_random_state
 
-from mlwgpu.device import CPU, CUDA, Array, device_of, missing_for_cuda, resolve_device, to_host
+from mlwgpu.device import CPU, CUDA, Array, Device, device_of, missing_for_cuda, resolve_device, to_host
 from mlwgpu.forest.checks import ensure, is_whole, whole
 from mlwgpu.forest.runtime import Runtime, count_threads, parse_bytes
+from mlwgpu.forest.settings import TreeSettings
 from mlwgpu.forest.table import Table, read_samples
 from mlwgpu.saving import Saveable
 
@@ -25,6 +26,12 @@ SEED_LIMIT = 2**62
 class Estimator(Saveable, BaseEstimator):
     """Its fields are the constructor's parameters, as are those of each subclass."""
 
+    criterion: str = "gini"
+    max_features: float | str | None = "sqrt"
+    max_depth: int | None = None
+    min_samples_split: float = 2
+    min_samples_leaf: float = 1
+    min_weight_fraction_leaf: float = 0.0
     device: str = "auto"
     n_jobs: int | None = None
     random_state: Any = None
@@ -33,6 +40,7 @@ class Estimator(Saveable, BaseEstimator):
     client: Any = None
 
     _most_axes = 2
+    _random_cuts = False
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -58,7 +66,11 @@ class Estimator(Saveable, BaseEstimator):
             raise ValueError(f"random_state must be a whole number or a generator; it is {self.random_state!r}.")
         return int(check_random_state(self.random_state).randint(SEED_LIMIT, dtype=np.int64))
 
-    def _runtime(self, device: Any) -> Runtime:
+    def _tree_settings(self) -> TreeSettings:
+        sizes = (self.max_depth, self.min_samples_split, self.min_samples_leaf)
+        return TreeSettings(self.criterion, self.max_features, *sizes, self._random_cuts, self.min_weight_fraction_leaf)
+
+    def _runtime(self, device: Device) -> Runtime:
         limit = parse_bytes(self.memory_limit)
         return Runtime(device, count_threads(self.n_jobs), limit, bool(self.verbose), self.client, self.device)
 

@@ -36,13 +36,13 @@ def listed(name: str, value: Any) -> list[Any]:
     return list(value)
 
 
-def count_or_share(name: str, value: Any, least: int, total: int) -> float:
+def count_or_share(name: str, value: Any, least: int, total: int, most_share: float = 1) -> float:
     """A whole number as it is, or a fraction as that share of `total`, unrounded."""
     if is_whole(value):
         return whole(name, value, least)
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) <= 1:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) <= most_share:
         raise ValueError(
-            f"{name} must be a whole number of at least {least}, or a fraction in (0, 1]; it is {value!r}."
+            f"{name} must be a whole number of at least {least}, or a fraction in (0, {most_share:g}]; it is {value!r}."
         )
     return float(value) * total
 

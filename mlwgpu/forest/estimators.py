@@ -16,7 +16,6 @@ from mlwgpu.forest.fixed_point import MAX_TREES
 from mlwgpu.forest.importance import tap_importances
 from mlwgpu.forest.outcome import Outcome, read_classes, read_targets
 from mlwgpu.forest.runtime import Runtime
-from mlwgpu.forest.settings import TreeSettings
 from mlwgpu.forest.training import FOLD_RATE, Plan, Training
 from mlwgpu.forest.trees import Trees, move_part
 from mlwgpu.forest.windows import Windows
@@ -30,22 +29,14 @@ OUT_OF_BAG = ("oob_score_", "oob_decision_function_", "oob_prediction_")
 class Forest(Estimator):
     n_estimators: int = 100
     _: KW_ONLY
-    criterion: str = "gini"
-    max_depth: int | None = None
-    min_samples_split: float = 2
-    min_samples_leaf: float = 1
-    max_features: float | str | None = "sqrt"
     bootstrap: bool = True
     oob_score: bool | Callable[..., float] = False
     warm_start: bool = False
     max_samples: float | None = None
-    min_weight_fraction_leaf: float = 0.0
     max_leaf_nodes: None = None
     min_impurity_decrease: float = 0.0
     ccp_alpha: float = 0.0
     monotonic_cst: None = None
-
-    _random_cuts = False
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Samples of one group are in or out of a tree's bag together."""
@@ -75,11 +66,7 @@ class Forest(Estimator):
                 )
         n_old, name = (len(old), "n_estimators, with warm_start,") if old else (0, "n_estimators")
         n_new = whole(name, self.n_estimators, max(1, n_old), MAX_TREES) - n_old
-        sizes = (self.max_depth, self.min_samples_split, self.min_samples_leaf)
-        settings = TreeSettings(
-            self.criterion, self.max_features, *sizes, self._random_cuts, self.min_weight_fraction_leaf
-        )
-        return Plan(settings, n_new, old.seed if old else self._seed(), n_old)
+        return Plan(self._tree_settings(), n_new, old.seed if old else self._seed(), n_old)
 
     def _draw_rate(self, outcome: Outcome) -> float | None:
         n_samples, scored = len(outcome), callable(self.oob_score) or flag("oob_score", self.oob_score)
@@ -89,7 +76,7 @@ class Forest(Estimator):
             return None
         if self.max_samples is None:
             return 1.0
-        n_drawn = count_or_share("max_samples", self.max_samples, 1, n_samples)
+        n_drawn = count_or_share("max_samples", self.max_samples, 1, n_samples, most_share=FOLD_RATE)
         if n_drawn > FOLD_RATE * n_samples:
             raise ValueError(f"max_samples is {self.max_samples}, but the most is twice the {n_samples} samples of X.")
         return max(n_drawn / n_samples, 1 / len(outcome.leaders))  # or nearly every bag is empty, and drawn again

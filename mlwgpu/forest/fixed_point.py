@@ -12,6 +12,7 @@ from mlwgpu.kernels.rules import LOG_ONE, LOG_TABLE
 MAX_TREES = 1 << 18
 TARGET_BITS = 44  # so that the votes of MAX_TREES trees fit 63 bits
 SUM_BITS = 60
+LEAST_STEPS, LEAST_KEPT = 16, 0.1  # units from the median, and the share of a target's values that must be that far
 
 
 def _unit_for(largest: float, limit: float) -> float:
@@ -34,8 +35,19 @@ def whole_weights(weights: Array, n_windows: int, free_bits: int, regression: bo
 
 
 def target_unit(centred: Array, total_weight: int) -> float:
-    bits = min(TARGET_BITS, SUM_BITS - (MAX_DRAWS * total_weight).bit_length())
-    return _unit_for(float(np.abs(centred).max()) or 1.0, 1 << bits)
+    """Raises if a few huge values, or a much larger target, would leave nothing of a target's differences."""
+    bits, sizes = min(TARGET_BITS, SUM_BITS - (MAX_DRAWS * total_weight).bit_length()), np.abs(centred)
+    largest = float(sizes.max())
+    unit = _unit_for(largest or 1.0, 1 << bits)
+    n_kept, n_apart = (sizes >= min(LEAST_STEPS * unit, largest)).sum(axis=0), (sizes > 0).sum(axis=0)
+    if (is_lost := n_kept < LEAST_KEPT * n_apart).any():
+        sample, target = np.unravel_index(sizes.argmax(), sizes.shape)
+        raise ValueError(
+            f"Sample {sample} is {largest:.3g} from the median in column {target} of y. Beside that, nearly all "
+            f"differences in column {is_lost.argmax()} would be rounded away. Drop it if it stands for a missing "
+            "value; otherwise take logarithms, or standardise the targets."
+        )
+    return unit
 
 
 def draw_limits(rate: float | None) -> Array:

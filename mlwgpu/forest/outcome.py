@@ -1,10 +1,10 @@
 """What is to be learned: classes or targets, with each sample's weight, group and fold."""
 
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
-from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
@@ -42,9 +42,18 @@ class Outcome:
         return slice(None) if self.weights is None else np.flatnonzero(self.weights)
 
     @property
+    def counted_samples(self) -> Array:
+        return np.arange(len(self))[self.counted]
+
+    def samples_outside(self, fold: int) -> Array:
+        """Those that a model which holds out the fold learns from."""
+        samples = self.counted_samples
+        return samples[self.folds[samples] != fold]
+
+    @property
     def leaders(self) -> Array:
         """A sample that has weight from each group; with no groups, all of them."""
-        samples = np.arange(len(self))[self.counted]
+        samples = self.counted_samples
         return samples if self.groups is None else samples[np.unique(self.groups[samples], return_index=True)[1]]
 
     @property
@@ -76,7 +85,10 @@ def _one_for_each(name: str, values: Array, n_samples: int) -> Array:
 
 
 def _read_numbers(name: str, values: Any) -> Array:
-    values = check_array(to_host(values), dtype=np.float64, ensure_2d=False, input_name=name)
+    try:
+        values = check_array(to_host(values), dtype=np.float64, ensure_2d=False, input_name=name)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must hold finite numbers, one or a row of them for each sample. {error}") from error
     if (largest := max(values.max(), -values.min())) > LARGEST:
         raise ValueError(f"{name} holds a number of size {largest:g}, and the limit is {LARGEST:g}. Rescale it.")
     return values
@@ -111,7 +123,12 @@ def _read_groups(groups: Any, n_samples: int) -> Array:
         return None
     import pandas
 
-    numbers = pandas.factorize(_one_for_each("groups", column_or_1d(to_host(groups)), n_samples))[0]
+    groups = to_host(groups)
+    if len(shape := getattr(groups, "shape", ())) > 1:
+        if shape[1:] != (1,):
+            raise ValueError(f"groups has shape {shape}, but takes one name or number for each sample.")
+        groups = pandas.DataFrame(groups).iloc[:, 0]
+    numbers = _one_for_each("groups", pandas.Series(groups).factorize()[0], n_samples)  # floats would merge long ids
     if numbers.min() < 0:
         raise ValueError(f"groups has a missing value, first at sample {numbers.argmin()}. Give every sample a group.")
     return numbers.astype(np.int32)
@@ -133,11 +150,20 @@ def encode_labels(y: Array) -> tuple[Array, Array]:
     return to_host(classes), xp.searchsorted(classes, y).astype(np.int32)
 
 
+def _named_weights(class_weight: dict[Any, Any], classes: list[Any]) -> Array:
+    """scikit-learn's own look-up reads the label "1" as the number 1, and so misses it."""
+    unknown, unnamed = class_weight.keys() - classes, set(classes) - class_weight.keys()
+    if unknown and unnamed:  # otherwise it is only that this fold lacks a rare class
+        raise ValueError(f"class_weight names {sorted(unknown, key=repr)}, but the classes of y are {classes}.")
+    found = [class_weight.get(label, 1) for label in classes]
+    if not all(isinstance(weight, Real) and 0 <= float(weight) < np.inf for weight in found) or not any(found):
+        raise ValueError(f"class_weight must hold finite numbers, none negative and not all 0; it is {class_weight!r}.")
+    return np.array(found, np.float64)
+
+
 def _weigh_classes(class_weight: Any, classes: Array, labels: Array, weights: Array) -> Array:
     if isinstance(class_weight, dict):
-        of_class = compute_class_weight(class_weight, classes=classes, y=classes)
-        if not 0 <= of_class.min() <= of_class.max() < np.inf:
-            raise ValueError(f"class_weight must hold finite numbers, none negative; it is {class_weight!r}.")
+        of_class = _named_weights(class_weight, classes.tolist())
     else:
         one_of("class_weight, unless it is a dict,", class_weight, (None, "balanced"))
         totals = np.bincount(labels, weights, len(classes))

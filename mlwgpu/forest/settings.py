@@ -12,7 +12,7 @@ from mlwgpu.forest.windows import Windows
 from mlwgpu.kernels.layout import ENTROPY, GINI, MAX_WEIGHT, SQUARED_ERROR, Rule
 
 CLASS_CRITERIA = {"gini": GINI, "entropy": ENTROPY, "log_loss": ENTROPY}
-TARGET_CRITERIA = {"squared_error": SQUARED_ERROR}
+TARGET_CRITERIA = {"squared_error": SQUARED_ERROR, "friedman_mse": SQUARED_ERROR}  # both choose the same splits
 FOREST_KINDS = ("random", "completely_random", "extra_trees")
 
 

@@ -85,9 +85,12 @@ def _frame_values(frame: Any, categories: dict[int, Array]) -> Array:
     return values
 
 
+def unmasked(X: Any) -> Any:
+    return np.ma.filled(X.astype(np.float64), np.nan) if isinstance(X, np.ma.MaskedArray) else X
+
+
 def _number_array(X: Any, estimator: Any, most_axes: int) -> Any:
-    if isinstance(X, np.ma.MaskedArray):
-        X = np.ma.filled(X.astype(np.float64), np.nan)
+    X = unmasked(X)
     if isinstance(X, np.ndarray) and X.dtype.kind in "mM":
         raise ValueError(f"X holds {X.dtype}, not real numbers. Convert it.")
     if isinstance(X, np.ndarray) and X.dtype.kind == "O" and "pandas" in sys.modules:

@@ -156,3 +156,9 @@ def test_a_member_that_never_sees_a_rare_class_keeps_its_columns_in_order():
     model = CascadeForestClassifier(0, estimators=[LogisticRegression()], max_layers=1, random_state=0)
     held_out = model.fit_transform(X, y)
     assert held_out[0, 0] == 0 and np.mean(held_out.argmax(axis=1) == y) > 0.8
+
+
+def test_a_linear_member_keeps_targets_that_are_far_from_zero():
+    X, _ = base_input()
+    cascade = CascadeForestRegressor(0, estimators=[Ridge()], predictor=Ridge(), max_layers=1).fit(X, 1e9 + X[:, 0])
+    assert cascade.score(X, 1e9 + X[:, 0]) > 0.99

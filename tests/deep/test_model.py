@@ -6,10 +6,13 @@ import pytest
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from mlwgpu import MLWGCForestClassifier, MultiGrainedScanner
+from mlwgpu.deep import Scan
 from mlwgpu.deep.vote import POWERS, fit_vote, sharpen
 from tests.deep.signals import bumps
+from tests.forest.estimators import small
 from tests.forest.oracles import base_input
 
 
@@ -91,3 +94,26 @@ def test_no_voter_predicts_random_labels(kind):
         model = MLWGCForestClassifier(n_trees=60, extra_voters=[LogisticRegression(max_iter=999)], random_state=seed)
         scores.append(model.fit(UNRELATED[kind](rng), rng.integers(0, 2, 300)).voter_scores_)
     assert np.mean(scores, axis=0).max() < 0.62
+
+
+def test_a_pipeline_that_votes_gets_the_weights_in_its_last_step():
+    X, y = base_input(60)
+    voter, weights = make_pipeline(StandardScaler(), LogisticRegression()), 1.0 + 9 * y
+    model = small("MLWGCForestClassifier", extra_voters=[voter]).fit(X, y, weights)
+    expected = voter.fit(X, y, logisticregression__sample_weight=weights).predict_proba(X)
+    np.testing.assert_allclose(model.voter_proba(X)[-1], expected)
+
+
+def test_a_voter_never_sees_a_masked_value_and_refuses_before_the_scan(monkeypatch):
+    X, y = base_input(60)
+    monkeypatch.setattr(Scan, "fit", None)
+    with pytest.raises(ValueError, match="contains NaN"):
+        small("MLWGCForestClassifier", extra_voters=[LogisticRegression()]).fit(np.ma.array(X, mask=X > 2), y)
+
+
+def test_limits_on_trees_reach_the_scan_and_both_cascades():
+    X, y = base_input()
+    model = small("MLWGCForestClassifier", max_depth=2, min_samples_leaf=20).fit(X, y)
+    layers = [layer.forests for layer in model.cascade_.layers + model.plain_cascade_.layers]
+    trees = [tree for forests in model.scan_.forests + layers for forest in forests for tree in forest]
+    assert max(len(tree.nodes) for tree in trees) == 7 and min(tree.weights.min() for tree in trees) >= 20

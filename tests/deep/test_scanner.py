@@ -120,3 +120,10 @@ def test_importances_point_at_the_pixel_and_channel_that_matter():
     scanner = MultiGrainedScanner([(6, 5), (5, 5)], n_trees=30, random_state=0).fit(X, X[:, 4, 1, 1] > 0)
     assert np.unravel_index(scanner.feature_importances_.argmax(), X.shape[1:]) == (4, 1, 1)
     assert scanner.feature_importances_.sum() == pytest.approx(1)
+
+
+@pytest.mark.parametrize("column", [0, 2, 5, 7])
+def test_importances_find_the_column_that_matters_also_far_from_the_middle(column):
+    X = np.random.default_rng(0).normal(size=(200, 8))
+    scanner = MultiGrainedScanner(n_trees=30, random_state=0).fit(X, X[:, column] > 0)
+    assert scanner.feature_importances_.argmax() == column

@@ -7,12 +7,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import make_scorer, roc_auc_score
 
-from mlwgpu import hum_score
+from mlwgpu import RandomForestClassifier, hum_score
 from mlwgpu.deep.weights import mean_ability, proportional
 from mlwgpu.device import CPU
 from mlwgpu.forest.runtime import Runtime
+from tests.forest.oracles import base_input
 
 
 def hum_by_enumeration(y, proba):
@@ -111,6 +112,21 @@ def test_monte_carlo_hum_is_unbiased_and_knows_its_error():
 def test_hum_refuses_what_is_not_a_prediction_of_y(y, proba, cause):
     with pytest.raises(ValueError, match=cause):
         hum_score(y, proba)
+
+
+def test_hum_is_a_scorer_for_two_classes():
+    (X, y), (X_new, y_new) = base_input(60), base_input(60, seed=1)
+    forest = RandomForestClassifier(5, random_state=0).fit(X, y)
+    expected = roc_auc_score(y_new, forest.predict_proba(X_new)[:, 1])
+    assert make_scorer(hum_score, response_method="predict_proba")(forest, X_new, y_new) == pytest.approx(expected)
+
+
+def test_labels_name_the_columns_when_y_lacks_a_class():
+    proba = [[0.1, 0.2, 0.7], [0.6, 0.2, 0.2], [0.5, 0.2, 0.3], [0.7, 0.1, 0.2]]
+    assert hum_score(list("aacc"), proba, labels=list("cba")) == 0.75
+    for labels in ("cbd", "caa"):
+        with pytest.raises(ValueError, match="each class of y once"):
+            hum_score(list("aacc"), proba, labels=list(labels))
 
 
 @given(st.integers(2, 7), st.integers(1, 30), st.integers(1, 3), st.sampled_from([1, 2, 1000]), st.integers(0, 99))

@@ -113,6 +113,9 @@ BAD_DATA = {
     "negative weights": (lambda X, y: (X, y, -y), "sample_weight"),
     "no weight": (lambda X, y: (X, y, 0 * y), "sample_weight"),
     "short groups": (lambda X, y: (X, y, None, y[1:]), "groups"),
+    "a table of groups": (lambda X, y: (X, y, None, X), "groups has shape"),
+    "a list with a missing group": (lambda X, y: (X, y, None, ["a", np.nan] * 15), "groups has a missing value"),
+    "text weights": (lambda X, y: (X, y, ["heavy"] * 30), "sample_weight must hold"),
     "missing groups": (lambda X, y: (X, y, None, np.where(y, np.nan, 1)), "groups has a missing value"),
 }
 
@@ -170,11 +173,11 @@ BAD_PARAMETERS = {
         "max_features": [0, 1.5, "auto", True],
         "min_samples_leaf": [0, 1.5],
         "min_samples_split": [1],
-        "max_samples": [0, 1.5, 61],
+        "max_samples": [0, 2.5, 61],
         "bootstrap": ["no"],
         "oob_score": ["f1"],
         "warm_start": ["no"],
-        "class_weight": ["balanced_subsample", {7: 2}, {0: -1}, [1, 2]],
+        "class_weight": ["balanced_subsample", {7: 2}, {0: -1}, {0: "a"}, {0: 0, 1: 0}, [1, 2]],
         "ccp_alpha": [0.1],
         "max_leaf_nodes": [8],
         "min_impurity_decrease": [0.1],
@@ -209,6 +212,7 @@ BAD_PARAMETERS = {
         "max_windows": [0],
         "voting": ["soft"],
         "wiring": ["loop"],
+        "max_depth": [0],
         "n_cascade_trees": [0],
         "extra_voters": [[LinearSVC()], LogisticRegression(), [("a", "b", "c")]],
     },
@@ -248,3 +252,47 @@ def test_a_voter_that_would_ignore_the_weights_is_refused():
 def test_the_least_and_dullest_data_gives_finite_output(name, X):
     model = small(name).fit(X, np.arange(len(X)) % 2)
     assert np.isfinite(output(model, X)).all() and np.isfinite(model.feature_importances_).all()
+
+
+@pytest.mark.parametrize("name", [FORESTS[1], DEEP[1]])
+def test_targets_that_rounding_would_flatten_are_refused(name):
+    X, _ = base_input(60)
+    with pytest.raises(ValueError, match=r"Sample 7 is 1e\+20 from the median"):
+        small(name).fit(X, np.where(np.arange(60) == 7, 1e20, X[:, 0]))
+    with pytest.raises(ValueError, match="differences in column 1 would be rounded away"):
+        small(name).fit(X, X[:, :2] * [1e9, 1e-6])
+    for targets in (
+        np.exp(5 * X[:, 0]),
+        np.exp(-50 * X[:, 0] ** 2),
+        np.where(X[:, 0] > 1.5, 1e20, 0),
+        X[:, :2] * [1, 0],
+    ):
+        assert np.isfinite(small(name).fit(X, targets).predict(X)).all()
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda ids: pd.Series(2**60 + ids, dtype="Int64"),
+        lambda ids: [("site", each) for each in ids],
+        lambda ids: pd.DataFrame({"patient": ids.astype(str)}),
+        lambda ids: pd.Categorical(ids),
+    ],
+)
+def test_the_form_of_groups_changes_nothing(form):
+    (X, y), ids = base_input(60), np.arange(60) // 3
+    np.testing.assert_array_equal(*(output(small(FORESTS[0]).fit(X, y, None, each), X) for each in (ids, form(ids))))
+
+
+def test_class_weights_find_labels_that_are_digits_and_ignore_a_class_that_a_fold_lacks():
+    X, y = base_input(60)
+    expected = output(small(FORESTS[0], max_depth=1).fit(X, y, 1 + 4 * y), X)
+    for named in ({"1": 5}, {"0": 1, "1": 5, "2": 9}):
+        model = small(FORESTS[0], max_depth=1, class_weight=named).fit(X, y.astype(str))
+        np.testing.assert_array_equal(output(model, X), expected)
+
+
+def test_other_spellings_of_scikit_learns_mean_the_same():
+    X, _ = base_input(60)
+    models = small(FORESTS[1], criterion="friedman_mse", max_samples=1.5), small(FORESTS[1], max_samples=90)
+    np.testing.assert_array_equal(*(model.fit(X, X[:, 0]).predict(X) for model in models))
