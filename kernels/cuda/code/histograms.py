@@ -1,4 +1,7 @@
-"""A team's search for a node's split, through histograms."""
+"""A team's search for a node's split, through histograms.
+
+The loops that every trial enters use `while`: a `range` whose step is not a constant begins with a division.
+"""
 
 from mlwgpu.kernels.cuda.code.team import Node, Team, code_range, row_at, team_max
 from mlwgpu.kernels.cuda.code.toolkit import cuda
@@ -68,16 +71,18 @@ def number_channels(job: Job, team: Team, node: Node) -> int:
 def clear_histograms(job: Job, team: Team, node: Node, first_trial: int, n_trials: int, n_channels: int) -> None:
     if team.me < n_trials:
         team.offsets[team.me] = trial_tap(job.rule, node.key, first_trial + team.me) * job.data.tap_step
-    for histogram in range(team.me >> 5, n_trials * n_channels, team.size >> 5):
+    histogram = team.me >> 5
+    while histogram < n_trials * n_channels:
         for j in range(LANE_BINS):
             team.sums[uint32(histogram * BINS + my_lane()) + uint32(32 * j)] = 0
+        histogram += team.size >> 5
 
 
 def fill_histograms(job: Job, team: Team, node: Node, first_trial: int, n_trials: int, n_channels: int) -> None:
-    data, rule = job.data, job.rule
+    data, rule, i = job.data, job.rule, team.me
     cells, codes = cuda.local.array(UNROLL, int64), cuda.local.array(UNROLL, int32)
     bins, amounts = cuda.local.array(UNROLL, int32), cuda.local.array(UNROLL, team.sums.dtype)
-    for i in range(team.me, node.size, team.size * UNROLL):
+    while i < node.size:
         for nth in range(n_addends(rule)):
             for ahead in range(UNROLL):
                 row = row_at(node, i + ahead * team.size)
@@ -92,12 +97,13 @@ def fill_histograms(job: Job, team: Team, node: Node, first_trial: int, n_trials
                     if amounts[ahead] != 0:
                         at = uint32(trial * n_channels * BINS + bins[ahead] + bank_of(int64(codes[ahead])))
                         cuda.atomic.add(team.sums, at, amounts[ahead])
+        i += team.size * UNROLL
 
 
 def accumulate(team: Team, n_histograms: int) -> None:
     """A warp turns a histogram into running sums."""
-    mine = cuda.local.array(LANE_BINS, team.sums.dtype)
-    for histogram in range(team.me >> 5, n_histograms, team.size >> 5):
+    mine, histogram = cuda.local.array(LANE_BINS, team.sums.dtype), team.me >> 5
+    while histogram < n_histograms:
         first = uint32(histogram * BINS + my_lane())
         mine[0] = team.sums[first]
         for j in range(1, LANE_BINS):
@@ -105,6 +111,7 @@ def accumulate(team: Team, n_histograms: int) -> None:
         before = running_sum(mine[LANE_BINS - 1], 0, team.sums.dtype.type) - mine[LANE_BINS - 1]
         for j in range(LANE_BINS):
             team.sums[first + uint32(32 * j)] = before + mine[j]
+        histogram += team.size >> 5
 
 
 def better(job: Job, team: Team, best: Best, histogram: int, n_channels: int, trial: int, cut: int) -> Best:
@@ -120,10 +127,11 @@ def score_cuts(job: Job, team: Team, node: Node, best: Best, histogram: int, n_c
         low, high = code_range(data, team, node, trial_tap(job.rule, node.key, trial), flip)
         cut = random_cut(node.key, trial, low, high)
         return better(job, team, best, histogram, n_channels, trial, cut)
-    few, offset = node.size <= FEW_ROWS, team.offsets[uint64(histogram)]
-    for i in range(team.me, node.size if few else BINS, team.size):
+    few, offset, i = node.size <= FEW_ROWS, team.offsets[uint64(histogram)], team.me
+    while i < (node.size if few else BINS):
         cut = code_at(data, row_cell(data, row_at(node, i)) + offset, flip) if few else (i & 31) << 3 | i >> 5
         best = better(job, team, best, histogram, n_channels, trial, cut)
+        i += team.size
     return best
 
 

@@ -1,6 +1,6 @@
 """The search for splits when each lane holds one row, and each node a segment of the warp."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from mlwgpu.kernels.cuda.code.toolkit import constructible, cuda
 from mlwgpu.kernels.cuda.code.warp import (
@@ -142,6 +142,11 @@ def score_my_cut(job: Job, seat: Seat, code: int, trial: int, classes: tuple[int
     return score_classes(job, seat, source, classes, may_cut), cut
 
 
+def pick(flag: bool, value: Any, otherwise: Any) -> Any:
+    """Written out in a loop, the same choice would keep its variables in local memory."""
+    return value if flag else otherwise
+
+
 def choose_splits(job: Job, seat: Seat, searching: bool) -> tuple[int, int]:
     """My node's (trial, cut), as `histograms.choose_split` finds it."""
     rule, best, order = job.rule, float64(NO_SCORE), int64(-1)
@@ -160,8 +165,8 @@ def choose_splits(job: Job, seat: Seat, searching: bool) -> tuple[int, int]:
             score = float64(0) if cut >= 0 else float64(NO_SCORE)
         else:
             score, cut = score_my_cut(job, seat, code, trial, classes)
-        if searching & (score > best):
-            best, order = score, trial * BINS + cut
+        improves = searching & (score > best)
+        best, order = pick(improves, score, best), pick(improves, trial * BINS + cut, order)
     if rule.blind == 0:
         is_top = best == segment_max(best, seat.first, seat.last)
         order = -segment_max(-order if is_top else int64(-(1 << 62)), seat.first, seat.last)
