@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence, Sized
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +10,7 @@ from mlwgpu.deep.guests import Guest, held_out_vectors
 from mlwgpu.deep.stopping import make_scorer
 from mlwgpu.device import CPU, Array, device_of, to_host
 from mlwgpu.forest.bins import Bins, Codes
-from mlwgpu.forest.checks import ensure, whole
+from mlwgpu.forest.checks import ensure
 from mlwgpu.forest.engines import grow_forests
 from mlwgpu.forest.importance import as_shares, tap_importances
 from mlwgpu.forest.outcome import Outcome
@@ -29,7 +28,7 @@ class CascadeSettings(NamedTuple):
     forests: list[TreeSettings]
     n_trees: int
     max_layers: int
-    patience: int
+    patience: int | None  # None is a whole cycle of the sources, and at least 2
     delta: float
     metric: str
     engine: str
@@ -38,15 +37,8 @@ class CascadeSettings(NamedTuple):
     predictor: Any = None
 
 
-def cascade_settings(
-    trees: TreeSettings, n_pairs: int, n_trees: int, patience: int, options: Any, seed: int
-) -> CascadeSettings:
-    """`options` is the estimator, for the parameters that go by the same name in all of them."""
-    if not isinstance(options.delta, Real) or not float(options.delta) >= 0:
-        raise ValueError(f"delta must be a number, at least 0; it is {options.delta!r}.")
-    forests = [trees.of_kind(kind) for kind in ("random", "completely_random") for _ in range(n_pairs)]
-    max_layers, delta = whole("max_layers", options.max_layers), float(options.delta)
-    return CascadeSettings(forests, n_trees, max_layers, patience, delta, options.metric, options.engine, seed)
+def paired_forests(trees: TreeSettings, n_pairs: int) -> list[TreeSettings]:
+    return [trees.of_kind(kind) for kind in ("random", "completely_random") for _ in range(n_pairs)]
 
 
 def side_by_side(vectors: Sequence[Array]) -> Array:
@@ -149,11 +141,12 @@ class Cascade(Saveable):
         bins = [Bins.fit(table, runtime) for table in sources]
         binned = [(table, each.encode(table, runtime)) for table, each in zip(sources, bins, strict=True)]
         least = len(sources) + 1 if len(sources) > 1 else 1  # so that every source is read, beside a layer's output
+        patience = settings.patience or max(len(sources), 2)
         layers: list[Layer] = []
         scores: list[float] = []
         kept_vectors: list[Array] = []
         carried, n_best = None, 0
-        while len(layers) < settings.max_layers and (len(layers) < least or len(layers) - n_best < settings.patience):
+        while len(layers) < settings.max_layers and (len(layers) < least or len(layers) - n_best < patience):
             title = f"layer {len(layers) + 1}"
             with stage(title), runtime.progress(f"Cascade {title}", len(settings.forests) * settings.n_trees):
                 seeded = settings._replace(seed=child_seed(settings.seed, len(layers)))

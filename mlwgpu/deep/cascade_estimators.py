@@ -8,11 +8,11 @@ import numpy as np
 from sklearn.base import TransformerMixin
 
 from mlwgpu.deep.base import DeepEstimator
-from mlwgpu.deep.cascade import Cascade, cascade_settings, side_by_side
+from mlwgpu.deep.cascade import Cascade, CascadeSettings, paired_forests, side_by_side
 from mlwgpu.deep.guests import check_guest
 from mlwgpu.device import Array, device_of
 from mlwgpu.forest.base import Classifier, Regressor, as_targets
-from mlwgpu.forest.checks import ensure, listed, whole
+from mlwgpu.forest.checks import ensure, listed, not_negative, whole
 from mlwgpu.forest.outcome import Outcome, read_classes, read_targets
 from mlwgpu.forest.runtime import Runtime
 
@@ -29,29 +29,28 @@ class CascadeForest(TransformerMixin, DeepEstimator):
     estimators: Sequence[Any] = ()
     predictor: Any = None
 
-    def _read_outcome(self, y: Any, n_samples: int, sample_weight: Any, groups: Any) -> Outcome:
-        raise NotImplementedError
-
     def _as_output(self, vectors: list[Array]) -> Array:
         return side_by_side(vectors)
 
+    def _cascade_settings(self, outcome: Outcome, seed: int) -> CascadeSettings:
+        guests = [check_guest("estimators", each, outcome) for each in listed("estimators", self.estimators)]
+        return CascadeSettings(
+            forests=paired_forests(self._tree_settings(), whole("n_estimators", self.n_estimators, 0 if guests else 1)),
+            n_trees=whole("n_trees", self.n_trees),
+            max_layers=whole("max_layers", self.max_layers),
+            patience=whole("n_tolerant_rounds", self.n_tolerant_rounds),
+            delta=not_negative("delta", self.delta),
+            metric=self.metric,
+            engine=self.engine,
+            seed=seed,
+            guests=guests,
+            predictor=None if self.predictor is None else check_guest("predictor", self.predictor, outcome),
+        )
+
     def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> list[Array]:
         with self._fitting(X) as (table, runtime):
-            seed = self._seed()
-            outcome = self._read_outcome(y, len(table), sample_weight, groups).with_folds(self.n_folds, seed)
-            guests = [check_guest("estimators", each, outcome) for each in listed("estimators", self.estimators)]
-            settings = cascade_settings(
-                self._tree_settings(),
-                n_pairs=whole("n_estimators", self.n_estimators, 0 if guests else 1),
-                n_trees=whole("n_trees", self.n_trees),
-                patience=whole("n_tolerant_rounds", self.n_tolerant_rounds),
-                options=self,
-                seed=seed,
-            )._replace(
-                guests=guests,
-                predictor=None if self.predictor is None else check_guest("predictor", self.predictor, outcome),
-            )
-            self.cascade_, held_out = Cascade.fit([table], outcome, settings, runtime)
+            outcome, seed = self._deal_folds(y, len(table), sample_weight, groups)
+            self.cascade_, held_out = Cascade.fit([table], outcome, self._cascade_settings(outcome, seed), runtime)
             self.layer_scores_, self.n_layers_ = self.cascade_.scores, len(self.cascade_.layers)
             return held_out
 

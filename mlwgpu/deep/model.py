@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from mlwgpu.deep.cascade import Cascade, CascadeSettings, cascade_settings, side_by_side
+from mlwgpu.deep.cascade import Cascade, CascadeSettings, paired_forests, side_by_side
 from mlwgpu.deep.guests import Guest, check_guest, held_out_vectors
 from mlwgpu.deep.scan import Reading
 from mlwgpu.deep.scanner import Scanning
@@ -15,7 +15,7 @@ from mlwgpu.deep.stopping import make_scorer
 from mlwgpu.deep.vote import Vote, fit_vote
 from mlwgpu.device import Array, device_of, to_host
 from mlwgpu.forest.base import Classifier
-from mlwgpu.forest.checks import ensure, listed, one_of, whole
+from mlwgpu.forest.checks import ensure, listed, not_negative, one_of, whole
 from mlwgpu.forest.importance import as_shares
 from mlwgpu.forest.outcome import Outcome
 from mlwgpu.forest.runtime import Runtime
@@ -55,22 +55,21 @@ class MLWGCForestClassifier(Classifier, Scanning):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Samples of one group are held out together."""
         with self._fitting(X) as (table, runtime):
-            seed = self._seed()
-            outcome = self._read_outcome(y, len(table), sample_weight, groups).with_folds(self.n_folds, seed)
+            outcome, seed = self._deal_folds(y, len(table), sample_weight, groups)
             guests, settings = self._named_guests(outcome), self._cascade_settings(outcome, seed, runtime)
             guest_votes = self._fit_guests([guest for _, guest in guests], X, outcome, seed, runtime)  # may refuse X
             readings = self._fit_scan(table, outcome, seed, runtime)
             sources = [Table(source) for source in self._sources(readings, self.wiring == "cycle")]
             with stage("cascade on the scan"):
-                self.cascade_, held_out = self._fit_cascade(sources, outcome, settings, runtime)
+                self.cascade_, held_out = Cascade.fit(sources, outcome, settings, runtime)
             self.layer_scores_, self.n_layers_ = self.cascade_.scores, len(self.cascade_.layers)
-            voters = [held_out]
+            voters = [self.cascade_.conclude(held_out)]
             self.plain_cascade_: Cascade | None = None
             if self.voting == "weighted":
                 with stage("cascade on the columns"):
                     plain = settings._replace(seed=child_seed(seed, -2))
-                    self.plain_cascade_, held_out = self._fit_cascade([table], outcome, plain, runtime)
-                voters += self.scan_.opinion(readings), held_out
+                    self.plain_cascade_, held_out = Cascade.fit([table], outcome, plain, runtime)
+                voters += self.scan_.opinion(readings), self.plain_cascade_.conclude(held_out)
             self.voter_names_ = [*OWN_VOTERS[: len(voters)], *(name for name, _ in guests)]
             voters += guest_votes
             self.voter_scores_ = np.array(list(map(make_scorer("accuracy", outcome, seed, runtime), voters)))
@@ -92,16 +91,17 @@ class MLWGCForestClassifier(Classifier, Scanning):
         one_of("wiring", self.wiring, ("cycle", "concatenate"))
         make_scorer(self.metric, outcome, seed, runtime)
         trees = ("n_trees", self.n_trees) if self.n_cascade_trees is None else ("n_cascade_trees", self.n_cascade_trees)
-        patience = 0 if self.n_tolerant_rounds is None else whole("n_tolerant_rounds", self.n_tolerant_rounds)
-        n_pairs, shape = whole("n_estimators", self.n_estimators), replace(self._tree_settings(), min_samples_split=2)
-        return cascade_settings(shape, n_pairs, whole(*trees), patience, self, child_seed(seed, -1))
-
-    def _fit_cascade(
-        self, sources: list[Table], outcome: Outcome, settings: CascadeSettings, runtime: Runtime
-    ) -> tuple[Cascade, Array]:
-        settings = settings._replace(patience=settings.patience or max(len(sources), 2))
-        cascade, held_out = Cascade.fit(sources, outcome, settings, runtime)
-        return cascade, cascade.conclude(held_out)
+        shape, rounds = replace(self._tree_settings(), min_samples_split=2), self.n_tolerant_rounds
+        return CascadeSettings(
+            forests=paired_forests(shape, whole("n_estimators", self.n_estimators)),
+            n_trees=whole(*trees),
+            max_layers=whole("max_layers", self.max_layers),
+            patience=None if rounds is None else whole("n_tolerant_rounds", rounds),
+            delta=not_negative("delta", self.delta),
+            metric=self.metric,
+            engine=self.engine,
+            seed=child_seed(seed, -1),
+        )
 
     def _fit_guests(self, guests: list[Any], X: Any, outcome: Outcome, seed: int, runtime: Runtime) -> list[Array]:
         samples = _guest_samples(X) if guests else None

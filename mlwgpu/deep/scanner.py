@@ -82,8 +82,7 @@ class MultiGrainedScanner(TransformerMixin, Scanning):
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> list[Reading]:
         with self._fitting(X) as (table, runtime):
-            seed = self._seed()
-            outcome = self._read_outcome(y, len(table), sample_weight, groups).with_folds(self.n_folds, seed)
+            outcome, seed = self._deal_folds(y, len(table), sample_weight, groups)
             return self._fit_scan(table, outcome, seed, runtime)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:

@@ -18,6 +18,12 @@ def whole(name: str, value: Any, least: int = 1, most: int | None = None) -> int
     return int(value)
 
 
+def not_negative(name: str, value: Any) -> float:
+    if not isinstance(value, Real) or not float(value) >= 0:
+        raise ValueError(f"{name} must be a number, at least 0; it is {value!r}.")
+    return float(value)
+
+
 def one_of(name: str, value: Any, choices: Collection[Any]) -> Any:
     if not isinstance(value, str | None) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; it is {value!r}.")
