@@ -68,7 +68,8 @@ def _add_accuracy(section: Section, study: HierarchyStudy) -> None:
     scores, leaves = study.scores, study.leaves
     section.text(
         f"Each row was predicted by a model that had not seen its molecule, in {study.n_folds} folds. Scaling, "
-        "selection and any embedding were fitted inside each fold. The model sorts molecules; it diagnoses no patient."
+        "selection and any embedding were fitted inside each fold. "
+        "The model sorts molecules; it does not diagnose patients."
     )
     frame = accuracy_frame(study)
     frame.insert(1, "Chooses among", [short(", ".join(stage.branches), 60) for stage in scores.stages] + [""] * 3)
@@ -92,10 +93,10 @@ def _add_independent(section: Section, test: IndependentResult, classes: list[ob
     section.text(f"The model fitted on the whole training list predicted {rows:,} rows of {test.molecules.source}.")
     if len(test.seen):
         section.note(
-            f"{len(test.seen):,} of these {rows:,} rows are molecules of the training list, so they are no independent "
-            "test. The figures for new molecules leave them out."
+            f"Rows whose molecule is in the training list: {len(test.seen):,} of {rows:,}. They are not an independent "
+            "test, so the figures for new molecules leave them out."
         )
-        _add_listing(section, test.seen.reset_index(), "Rows whose molecule is in the training list")
+        _add_listing(section, test.seen.reset_index(), "Rows seen in training")
     if test.unseen_scores and test.unseen_scores.leaves:
         add_errors(section, "New molecules", test.unseen_scores.leaves, classes)
 
