@@ -168,6 +168,8 @@ class Scan(Saveable):
 
     def trace(self, importances: Array) -> Array:
         """Spreads the importances of the output columns over the columns of X."""
+        from scipy.signal import convolve  # slow to import
+
         traced = np.zeros(self.windows[0].width)
         for windows, forests, part in zip(
             self.windows, self.forests, np.split(importances, np.cumsum(self.widths)[:-1]), strict=True
@@ -175,9 +177,8 @@ class Scan(Saveable):
             cells = self.pool.cell_of_window(windows)
             of_window = part.reshape(len(forests), -1, self.n_classes).sum(axis=2)[:, cells] / np.bincount(cells)[cells]
             for trees, shares in zip(forests, of_window, strict=True):
-                of_tap = tap_importances(trees)
-                for start, share in zip(windows.starts, shares, strict=True):
-                    traced[start : start + len(of_tap)] += share * of_tap
+                spread = convolve(np.bincount(windows.starts, shares), tap_importances(trees))
+                traced[: len(spread)] += spread.clip(0)  # a long one goes by FFT, whose noise can be negative
         return traced
 
     def _check_state(self) -> None:
