@@ -20,6 +20,7 @@ class Hints:
     features: Collection[str] = frozenset()
     text_columns: Sequence[str] = ()  # the target and the like, which are neither ids nor features
     one_row_an_id: bool = True  # as in data; a label file may be looked up by a column that repeats
+    categories: bool = False  # the target is known and set aside, so other columns of categories can be features
 
 
 def choose_id_column(header: list[str], rows: list[list[str]], hints: Hints, asked: str | None) -> int | None:

@@ -43,7 +43,8 @@ def read_study_files(
     known = rough_keys(name for file in files for name in file.possible_ids(wanted))
     tables: dict[str, Table] = {}
     for name, source in sources.items():
-        tables[name] = load_table(source, options, Hints(known, set(features.get(name, ())), wanted), log, name)
+        hints = Hints(known, set(features.get(name, ())), wanted, categories=target is not None)
+        tables[name] = load_table(source, options, hints, log, name)
         if not tables[name].has_ids and len(sources) + len(files) > 1:
             raise ValueError(
                 f"{source.name} has no column of sample ids among {examples(tables[name].values.columns)}, and files "

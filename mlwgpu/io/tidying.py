@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from mlwgpu.io import names
+from mlwgpu.io import categories, names
 from mlwgpu.io.axes import Hints, samples_axis
 from mlwgpu.io.ids import parse_barcode
 from mlwgpu.io.log import ReadLog, examples
 from mlwgpu.io.matrix import Matrix
 from mlwgpu.io.numbers import is_dressed_number, not_a_number
+from mlwgpu.io.records import tidy
 
 _TOTALS = ("total", "totals", "grand total")
 _SUMMARIES = (*_TOTALS, "sum", "mean", "average")  # which could name a feature, but not a sample
@@ -52,7 +53,9 @@ class _Tidier:
 
     def tidy(self) -> Table:
         self.drop_what_is_not_data()
+        indicators = self.take_categories()
         self.drop_text()
+        self.append_features(indicators)
         self.drop_footer()
         self.check_samples()
         file_order = self.samples.names[self.samples.kept].tolist()
@@ -83,6 +86,42 @@ class _Tidier:
         self.drop(
             self.features, pd.Index(self.features.names).isin(_NO_GENE if self.transposed else [""]), "has no name"
         )
+
+    def take_categories(self) -> pd.DataFrame:
+        """Indicators in place of the columns of categories: those that a model needs, or a clinical table's."""
+        features = self.features
+        chosen = categories.needed_categories(self.hints.features, features.names[features.kept])
+        if chosen:
+            texts = self.category_keys(pd.Index(features.names).isin(chosen))
+        elif self.hints.categories and len(self.live_text()):
+            numbers = (~np.isnan(self.values)).sum(axis=0, where=self.samples.kept[:, None])
+            wordy = self.count_words(features) > numbers
+            enough = wordy.sum() >= categories.LEAST_SHARE_OF_COLUMNS * features.kept.sum()
+            texts = self.category_keys(wordy & enough)
+            chosen = categories.found_categories(texts, features.kept.sum())
+        if not chosen:
+            return pd.DataFrame()
+        features.kept &= ~pd.Index(features.names).isin(chosen)
+        self.log.changes.append(f"{self.source}: {examples(chosen, 50)} became a column of 0 and 1 for each category.")
+        indicators = categories.indicators(texts, chosen)
+        blank = np.isnan(self.values).all(axis=1, where=features.kept)
+        indicators.loc[blank & np.all([texts[column] == "" for column in chosen], axis=0)] = np.nan
+        return indicators
+
+    def category_keys(self, which: np.ndarray) -> dict[str, pd.Series]:
+        keys = {}
+        for at in np.flatnonzero(which & self.features.kept):
+            cells = np.flatnonzero(self.features.text_at == at)
+            texts = [tidy(self.matrix.texts[cell].as_py()) for cell in cells.tolist()]
+            found = categories.category_keys(self.values[:, at], self.samples.text_at[cells], texts)
+            keys[self.features.names[at]] = found.where(self.samples.kept, "")
+        return keys
+
+    def append_features(self, frame: pd.DataFrame) -> None:
+        if len(frame.columns):
+            self.values = np.hstack([self.values, frame.to_numpy(self.values.dtype)])
+            self.features.names = np.append(self.features.names, frame.columns.to_numpy(object))
+            self.features.kept = np.append(self.features.kept, np.ones(len(frame.columns), bool))
 
     def drop_text(self) -> None:
         """Text features and the columns that describe features go. Text among numbers is an error."""
@@ -123,9 +162,9 @@ class _Tidier:
 
     def drop_footer(self) -> None:
         """Totals and remarks below the table, which a spreadsheet pads to full rows."""
-        footer = np.zeros_like(self.rows.kept)
+        footer, as_filed = np.zeros_like(self.rows.kept), self.values.T if self.transposed else self.values
         for at in reversed(range(len(footer))):
-            name, cells = self.rows.names[at], self.matrix.values[at, self.columns.kept]
+            name, cells = self.rows.names[at], as_filed[at, self.columns.kept]
             remark = " " in name and np.isnan(cells).all()
             total = name.lower() in (_TOTALS if self.transposed else _SUMMARIES) and name not in self.hints.features
             if not (remark or total):

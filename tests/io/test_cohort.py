@@ -220,3 +220,40 @@ def test_clinical_text_becomes_numbers():
     )
     with pytest.raises(ValueError, match=r"'>89' \(row 's2', column 'age'\)"):
         to_numbers(pd.Series({"s1": "50", "s2": ">89"}, name="age"))
+
+
+SEXES, SMOKERS = ["Male", "FEMALE", "male ", "female"], ["packs=5", "never", "", "3"]
+CLINICAL = "id,age,sex,smoker,note,y\n" + "".join(
+    f"s{i},{40 + i},{SEXES[i % 4]},{SMOKERS[i % 4]},n{i},{'ab'[i % 2]}\n" for i in range(8)
+)
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+def test_a_clinical_tables_categories_become_indicators(study, transposed):
+    rows = [line.split(",") for line in CLINICAL.splitlines()]
+    text = "".join(",".join(row) + "\n" for row in (zip(*rows, strict=True) if transposed else rows))
+    cohort = study({"clinic": text}, target="y")
+    table = cohort.data["clinic"]
+    assert list(table) == ["age", "sex=female", "sex=male", "smoker=3", "smoker=never", "smoker=packs=5"]
+    assert table["sex=male"].tolist() == [1, 0] * 4
+    assert table.filter(like="smoker").to_numpy()[:4].tolist() == [[0, 0, 1], [0, 1, 0], [0, 0, 0], [1, 0, 0]]
+    assert dropped(cohort.log)["note"] == "holds text"
+
+
+def test_new_patients_get_the_models_indicators_whatever_their_categories(study):
+    needed = ["sex=female", "age", "smoker=packs=5", "smoker=3"]
+    new = "id,Sex,smoker,age\np1,other,3,50\np2,Female,,51\np3,,,\n"
+    cohort = study({"clinic": new}, features={"clinic": needed})
+    assert cohort.data["clinic"].T.to_dict("list") == {"p1": [0, 50, 0, 1], "p2": [1, 51, 0, 0]}
+
+
+def test_a_table_of_categories_alone_is_data(study):
+    text = "id,sex,y\n" + "".join(f"s {i},{'fm'[i // 2]},{'ab'[i % 2]}\n" for i in range(4))
+    assert study({"clinic": text}, target="y").data["clinic"]["sex=f"].tolist() == [1, 1, 0, 0]
+
+
+def test_another_label_among_measurements_is_no_feature(study):
+    table = pd.DataFrame(np.eye(12)).add_prefix("g").assign(y=list("ab") * 6, alias=["early", "late"] * 6)
+    cohort = study({"rna": table.to_csv(index_label="id")}, target="y")
+    assert list(cohort.data["rna"]) == list(table)[:12]
+    assert dropped(cohort.log)["alias"] == "holds text"
