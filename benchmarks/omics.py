@@ -17,7 +17,7 @@ from mlwgpu import LassoSelector, MultiOmicsClassifier
 from mlwgpu.io.cohort import read_cohort
 from mlwgpu.omics import evaluate
 from mlwgpu.omics.results import Study
-from mlwgpu.omics.selection import _indicators, _standardise
+from mlwgpu.omics.selection import _standardise
 from mlwgpu.study import lasso
 
 SMALLEST_CLASS = 15
@@ -82,7 +82,7 @@ def time_wide_selection(n_jobs: int | None) -> None:
     selected = LassoSelector(n_jobs=n_jobs).fit(X, y).columns_
     seconds, peak = perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     print(f"selection from 369 x 485,577 with 1% missing: {seconds:.1f} s, process peak {peak:.1f} GiB", flush=True)
-    Y = _indicators(y)
+    Y = lasso.class_indicators(y)
     unscreened = lasso._merged_paths(_standardise(X, n_jobs)[0].astype(float), Y - Y.mean(axis=1, keepdims=True), 200)
     print(f"{np.isin(lasso.entry_order(unscreened), selected).sum()} of the unscreened lasso's 200 columns")
 

@@ -10,6 +10,7 @@ from typer import Option
 import mlwgpu
 from mlwgpu.cli import options
 from mlwgpu.cli.output import print_table, profiled
+from mlwgpu.cli.results import check_results
 from mlwgpu.device import explain_default, resolve_device
 
 _COLUMN_GROUPS = {"mean": "^mean ", "error": " error$", "worst": "^worst "}
@@ -32,10 +33,8 @@ def demo(
     Example:
       mlwgpu demo --out demo/
     """
-    from mlwgpu.io.atomic import check_output
-
     if out:
-        check_output(out, folder=True)
+        check_results(out, (), ())
     chosen = resolve_device(str(device)).name
     typer.echo(f"Device: {chosen} ({explain_default() if device == 'auto' else 'as asked'})")
     shared = {"n_trees": trees, "device": chosen, "n_jobs": jobs, "random_state": seed, "verbose": int(not quiet)}

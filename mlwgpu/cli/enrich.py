@@ -13,7 +13,7 @@ _SETS_SHOWN = 10
 
 def enrich(
     names: Annotated[str, Argument(metavar="LIST", help="The genes or metabolites to test, one a line.")],
-    sets: Annotated[str, Option(metavar="FILE", help="The pathways, as a GMT file.")],
+    pathways: Annotated[str, Option(metavar="FILE", help="The pathways, as a GMT file.")],
     universe: Annotated[str, Option(metavar="FILE", help="All that could have been in the list, one a line.")],
     out: options.OutFile,
     column: Annotated[str | None, Option("--column", metavar="COLUMN", help="If LIST is a table: its names.")] = None,
@@ -25,15 +25,15 @@ def enrich(
 
     \b
     Example:
-      mlwgpu enrich chosen.txt --sets hallmarks.gmt --universe measured.txt --out pathways.csv
+      mlwgpu enrich chosen.txt --pathways hallmarks.gmt --universe measured.txt --out pathways.csv
     """
     from mlwgpu.io.gene_sets import read_gmt
     from mlwgpu.io.name_lists import read_names
     from mlwgpu.io.safe_csv import write_csv
     from mlwgpu.study import enrichment
 
-    check_not_input(out, [names, sets, universe])
-    table = enrichment.enrich(read_names(names, column), read_gmt(sets), read_names(universe, universe_column))
+    check_not_input(out, [names, pathways, universe])
+    table = enrichment.enrich(read_names(names, column), read_gmt(pathways), read_names(universe, universe_column))
     write_csv(table.assign(members=table["members"].map("|".join)), out, index=False)
     rows = [
         (row.set, f"{row.overlap} of {row.size}", f"{row.p:.2g}", f"{row.adjusted_p:.2g}")

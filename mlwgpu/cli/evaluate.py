@@ -1,21 +1,16 @@
 """`mlwgpu evaluate`."""
 
 import re
-from enum import StrEnum
 from typing import Annotated, Any
 
 from typer import Option
 
 from mlwgpu.cli import options
-from mlwgpu.cli.output import check_not_input, profiled
+from mlwgpu.cli.options import Protocol
+from mlwgpu.cli.output import profiled
+from mlwgpu.cli.results import check_results
 
 _UNFINISHED = ".finished-folds"
-
-
-class Protocol(StrEnum):
-    default = "default"
-    paper = "paper"
-
 
 _FOLDS = {Protocol.default: (5, 3), Protocol.paper: (10, 10)}  # outer, inner
 
@@ -76,11 +71,8 @@ def evaluate(
     from mlwgpu import omics
     from mlwgpu.cli import study_inputs, study_outputs
     from mlwgpu.cluster import connect
-    from mlwgpu.io.atomic import check_output
 
-    check_output(out, folder=True)
-    for name in ("predictions.csv", "features.csv"):
-        check_not_input(out / name, [*data, *(labels or ())])
+    check_results(out, study_outputs.TABLES, [*data, *(labels or ())])
     if split and (folds or repeats > 1):
         raise ValueError("--split gives the one test part, so it does not go with --folds or --repeats.")
     outer_folds, inner_folds = _FOLDS[protocol]

@@ -6,6 +6,7 @@ import typer
 from typer import Option
 
 from mlwgpu.cli import options
+from mlwgpu.cli.models import save_model
 from mlwgpu.cli.output import check_not_input, print_table, profiled
 
 
@@ -73,9 +74,7 @@ def fit(
             cohort = cohort.subset(cohort.ids.isin(train), "is in the test part")
         check_class_sizes(np.asarray(cohort.labels), classifier.inner_folds, cohort.patients)
         classifier.fit(cohort.data, cohort.labels, cohort.patients)
-    # New patients' files must be read as these were.
-    classifier.reading_ = {name: given[name] for name in ("missing", "zero", "measure", "keep_normal")}
-    classifier.set_params(device="auto", n_jobs=None, verbose=0).save(out)
+    save_model(classifier, given, out)
     rows = [
         (name, str(len(cohort.data[name])), str(len(part.used()[0])), f"{part.accuracy_:.3f}", f"{gamma:.3f}")
         for (name, part), gamma in zip(classifier.models_.items(), classifier.gamma_, strict=True)

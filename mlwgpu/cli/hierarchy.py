@@ -5,12 +5,13 @@ from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
 from typer import Argument, Option
 
 from mlwgpu.cli import options
-from mlwgpu.cli.evaluate import Protocol
-from mlwgpu.cli.output import check_not_input, print_table, profiled
+from mlwgpu.cli.models import save_model
+from mlwgpu.cli.options import Protocol
+from mlwgpu.cli.output import print_table, profiled
+from mlwgpu.cli.results import check_results, print_answer, results_folder
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from mlwgpu.hierarchy.evaluation import HierarchyStudy
     from mlwgpu.io.options import ReadOptions
 
-_FILES = ("report.html", "metrics.json", "predictions.csv", "descriptors.csv", "left_out.csv", "model.mlw")
+_FILES = ("predictions.csv", "descriptors.csv", "left_out.csv", "model.mlw")
 
 
 class Classifier(StrEnum):
@@ -88,16 +89,13 @@ def hierarchy(
       mlwgpu hierarchy metabolites.csv --smiles smiles --target type --tree tree.json --out study/
     """
     given = dict(locals())
+    from mlwgpu.cli.reading import read_options
     from mlwgpu.hierarchy import Columns, Filter, evaluate_hierarchy, read_molecules, read_tree
-    from mlwgpu.io.atomic import check_output
-    from mlwgpu.io.options import ReadOptions
 
-    check_output(out, folder=True)
-    for name in _FILES:
-        check_not_input(out / name, filter(None, [table, tree, padel, test, test_padel]))
+    check_results(out, _FILES, [table, tree, padel, test, test_padel])
     altered = Filter(max_p, min_fold_change, log2, both_directions)
     _check_companions(given, Filter())
-    reading = ReadOptions(id_column=id_column, decimal=decimal, missing=missing or (), not_missing=not_missing or ())
+    reading = read_options(given)
     columns = Columns(smiles, target, p_value, fold_change)
     with profiled(profile):
         labels, molecules = read_tree(tree), read_molecules(table, columns, padel, altered, reading)
@@ -105,7 +103,7 @@ def hierarchy(
         if test is not None:
             independent = read_molecules(test, columns, test_padel or padel, altered, reading, filter_if_possible=True)
         study = evaluate_hierarchy(molecules, labels, _recipe(given), folds, independent, cache, verbose=not quiet)
-        _write(study, out)
+        _write(study, given)
     _print(study, out)
 
 
@@ -136,22 +134,16 @@ def _recipe(given: dict[str, Any]) -> "Recipe":
     )
 
 
-def _write(study: "HierarchyStudy", out: Path) -> None:
-    from mlwgpu.io.atomic import atomic_folder
+def _write(study: "HierarchyStudy", given: dict[str, Any]) -> None:
     from mlwgpu.io.safe_csv import write_csv
     from mlwgpu.report.hierarchy import hierarchy_page
-    from mlwgpu.study.record import to_json
 
-    for stage in study.model.hierarchy_.stages_:  # the model may be used on another machine
-        stage.estimator.classifier_.set_params(device="auto")
-    with atomic_folder(out) as draft:
-        report, metrics, predictions, descriptors, left_out, model = (draft / name for name in _FILES)
-        report.write_text(hierarchy_page(study).render(), encoding="utf-8")
-        metrics.write_text(to_json(study.as_json()), encoding="utf-8")
+    with results_folder(given["out"], hierarchy_page(study), study.as_json()) as draft:
+        predictions, descriptors, left_out, model = (draft / name for name in _FILES)
         write_csv(study.predictions, predictions)
         write_csv(study.gains(), descriptors, index=False)
         write_csv(study.left_out(), left_out, index=False)
-        study.model.save(model)
+        save_model(study.model, given | {"smiles": None} if given["padel"] else given, model)
 
 
 def _print(study: "HierarchyStudy", out: Path) -> None:
@@ -161,15 +153,15 @@ def _print(study: "HierarchyStudy", out: Path) -> None:
     frame = accuracy_frame(study)
     rows = [[format_value(getattr(cell, "value", cell)) for cell in row] for row in frame.itertuples(index=False)]
     print_table(list(frame.columns), rows)
-    typer.echo(f"{answer(study)}\nThe report is {out / 'report.html'}")
+    print_answer(answer(study), out)
 
 
 def predict_table(
-    model: "MetaboliteClassifier", path: str, smiles: str | None, reading: "ReadOptions | None" = None
+    model: "MetaboliteClassifier", path: str, smiles: str | None, reading: "ReadOptions", verbose: bool
 ) -> "DataFrame":
     """A row for each of the file's, in order. One that cannot be predicted has only its `problem`."""
     from mlwgpu.hierarchy import Columns, read_molecules
-    from mlwgpu.hierarchy.evaluation import prediction_frame
+    from mlwgpu.hierarchy.evaluation import predicted_rows
 
     if model.descriptors == "padel" and smiles is not None:
         raise ValueError("This model learnt from PaDEL's descriptors, whose values differ from ours. Give PaDEL's CSV.")
@@ -178,7 +170,7 @@ def predict_table(
     else:
         molecules = read_molecules(path, Columns(smiles or "smiles"), options=reading)
     molecules.warn_of_problems()
-    by_stage = model.stage_proba(molecules.descriptors(model.cache, verbose=True))
-    predicted = prediction_frame(model.hierarchy_, by_stage, molecules).drop(columns=["name", "label"])
+    by_stage = model.stage_proba(molecules.descriptors(model.cache, model.n_jobs, verbose))
+    predicted = predicted_rows(model.hierarchy_, by_stage, molecules).drop(columns=["name", "label"])
     rows = molecules.rows
     return rows[["name"]].join(predicted).join(rows["problem"]).reset_index().set_index("name").rename_axis("id")

@@ -13,6 +13,11 @@ class DeviceName(StrEnum):
     cuda = "cuda"
 
 
+class Protocol(StrEnum):
+    default = "default"
+    paper = "paper"
+
+
 class Orientation(StrEnum):
     rows = "rows"
     columns = "columns"

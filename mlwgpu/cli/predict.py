@@ -9,6 +9,7 @@ from typer import Argument, Option
 import mlwgpu
 from mlwgpu.cli import options
 from mlwgpu.cli.hierarchy import predict_table as predict_molecules
+from mlwgpu.cli.models import as_when_fitted, run_on
 from mlwgpu.cli.output import check_not_input, profiled
 
 if TYPE_CHECKING:
@@ -27,7 +28,10 @@ def predict(
     missing: options.Missing = None,
     zero: options.Zero = None,
     measure: options.Measure = None,
+    device: options.Device = options.DeviceName.auto,
+    jobs: options.Jobs = None,
     profile: options.Profile = False,
+    quiet: options.Quiet = False,
 ) -> None:
     """Predict new samples with a saved model, and write a CSV file.
 
@@ -38,23 +42,25 @@ def predict(
     Example:
       mlwgpu predict model.mlw --data meth=new_methylation.csv --data rna=new_expression.csv --out predictions.csv
     """
-    given = dict(locals(), not_missing=None)
+    given = dict(locals())
+    from mlwgpu.device import resolve_device
     from mlwgpu.io.atomic import check_output
     from mlwgpu.io.safe_csv import write_csv
     from mlwgpu.io.sources import named_paths
 
     check_output(out)
     check_not_input(out, [model, *data])
+    resolve_device(str(device))
     with profiled(profile):
-        frame = _predictions(mlwgpu.load(model), named_paths(data), given)
+        loaded = run_on(mlwgpu.load(model), str(device), jobs)
+        frame = _predictions(loaded, named_paths(data), as_when_fitted(loaded, given))
     write_csv(frame, out)
     typer.echo(f"Wrote {len(frame):,} rows to {out}")
 
 
 def _predictions(model: Any, paths: dict[str, str], given: dict[str, Any]) -> "DataFrame":
-    from mlwgpu.cli.study_inputs import read_options
+    from mlwgpu.cli.reading import read_options
 
-    given = given | {name: value for name, value in getattr(model, "reading_", {}).items() if not given[name]}
     kind = type(model).__name__  # by name, since importing a study's class would need its extra
     if kind == "MultiOmicsClassifier":
         return _multi_omics(model, paths, given)
@@ -62,18 +68,18 @@ def _predictions(model: Any, paths: dict[str, str], given: dict[str, Any]) -> "D
         raise ValueError(f"A {kind} reads one table, but --data names {len(paths)}.")
     (path,) = paths.values()
     if kind == "MetaboliteClassifier":
-        return predict_molecules(model, path, given["smiles"], read_options(given))
+        return predict_molecules(model, path, given["smiles"], read_options(given), not given["quiet"])
     if kind == "RadiogenomicSurvival":
         return model.predict_table(_read({"genes": path}, {"genes": model.needed_genes_}, given)["genes"])
     return _plain_estimator(model, path, given)
 
 
 def _read(paths: dict[str, str], features: dict[str, Any], given: dict[str, Any]) -> dict[str, "DataFrame"]:
-    from mlwgpu.cli.study_inputs import print_dropped, read_options
+    from mlwgpu.cli.reading import print_dropped, read_options
     from mlwgpu.io.cohort import read_cohort
 
     named = {name: names for name, names in features.items() if names is not None and names.dtype.kind != "i"}
-    cohort = read_cohort(paths, features=named, keep_normal=given["keep_normal"], options=read_options(given))
+    cohort = read_cohort(paths, features=named, keep_normal=bool(given["keep_normal"]), options=read_options(given))
     cohort.log.dropped = [entry for entry in cohort.log.dropped if entry.kind == "sample"]
     print_dropped(cohort.log)
     return cohort.data
@@ -96,7 +102,7 @@ def _multi_omics(model: Any, paths: dict[str, str], given: dict[str, Any]) -> "D
 def _plain_estimator(model: Any, path: str, given: dict[str, Any]) -> "DataFrame":
     from pandas import DataFrame
 
-    from mlwgpu.omics.classifier import prediction_frame
+    from mlwgpu.study.predictions import prediction_frame
 
     if not hasattr(model, "predict"):
         raise ValueError(f"{given['model']} holds a {type(model).__name__}, which does not predict.")
@@ -104,6 +110,6 @@ def _plain_estimator(model: Any, path: str, given: dict[str, Any]) -> "DataFrame
     table = _read({"new": path}, {"new": names}, given)["new"]
     X = table.to_numpy() if names is None else table
     if hasattr(model, "predict_proba"):
-        return prediction_frame(model.predict_proba(X), model.classes_, table.index)
+        return prediction_frame(model.predict_proba(X), model.classes_, table.index, model.predict(X))
     values = DataFrame(model.predict(X), table.index)
     return values.rename(columns=lambda at: f"predicted_{at + 1}" if values.shape[1] > 1 else "predicted")

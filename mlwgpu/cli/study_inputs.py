@@ -2,26 +2,16 @@
 
 from typing import Any
 
-import typer
-
+from mlwgpu.cli.reading import print_dropped, read_options
 from mlwgpu.device import resolve_device
 from mlwgpu.io.cohort import Cohort, read_cohort
 from mlwgpu.io.labels import parse_merges
-from mlwgpu.io.log import ReadLog, examples
-from mlwgpu.io.options import ReadOptions
 from mlwgpu.io.sources import named_paths
 from mlwgpu.omics import MultiOmicsClassifier
 from mlwgpu.omics.cleaning import drop_mostly_missing
 from mlwgpu.profiling import stage
 
 Arguments = dict[str, Any]  # a command's options, by the names of its parameters
-
-
-def read_options(given: Arguments) -> ReadOptions:
-    return ReadOptions(
-        samples_in=given["samples_in"] and str(given["samples_in"]),
-        **{name: given[name] for name in ("id_column", "decimal", "missing", "not_missing", "zero", "measure")},
-    )
 
 
 def read_labelled(given: Arguments) -> Cohort:
@@ -47,15 +37,12 @@ def read_labelled(given: Arguments) -> Cohort:
     return cohort
 
 
-def print_dropped(log: ReadLog) -> None:
-    for entry in log.dropped:
-        count = f"{len(entry.names):,} {entry.kind}{'s' * (len(entry.names) > 1)}"
-        typer.echo(f"Left out of {entry.source}: {count} ({entry.reason}): {examples(entry.names, 3)}", err=True)
-
-
 def sparse_models(given: Arguments, *options: str) -> list[dict[str, Any]]:
     """For each of `options`, the models that it names."""
-    names = [[name.strip().lower() for name in (given[option] or "").split(",") if name.strip()] for option in options]
+    names = [
+        [name.strip().lower().replace("-", "_") for name in (given[option] or "").split(",") if name.strip()]
+        for option in options
+    ]
     settings = {name: given[name] for name in ("smote", "noise", "top_k")}
     if not any(names):
         if any(settings.values()):

@@ -7,28 +7,25 @@ from typing import Any
 import typer
 
 from mlwgpu.cli.output import print_table
-from mlwgpu.io.atomic import atomic_folder
+from mlwgpu.cli.results import print_answer, results_folder, settings_of
 from mlwgpu.io.log import ReadLog
 from mlwgpu.io.safe_csv import write_csv
 from mlwgpu.omics.results import Study
 from mlwgpu.profiling import stage
 from mlwgpu.report.omics import answer, model_title, omics_page
-from mlwgpu.study.record import to_json, versions
+from mlwgpu.study.record import versions
 
-_NOT_SETTINGS = ("out", "profile", "quiet", "scheduler")
+TABLES = ("predictions.csv", "features.csv")
 
 
 def write_study(study: Study, target: str, log: ReadLog, options: dict[str, Any], out: Path) -> None:
-    settings = {
-        name: value for name, value in options.items() if name == "seed" or (value and name not in _NOT_SETTINGS)
-    }
+    settings = settings_of(options)
     record = {"seed": options["seed"], "settings": settings, "reading": asdict(log), "versions": versions()}
-    with stage("report"), atomic_folder(out) as draft:
-        write_csv(study.predictions(), draft / "predictions.csv")
-        write_csv(study.features(), draft / "features.csv", index=False)
-        figures = {"target": target, "answer": answer(study, target), **study.figures(), **record}
-        (draft / "metrics.json").write_text(to_json(figures), encoding="utf-8")
-        (draft / "report.html").write_text(omics_page(study, target, log, settings).render(), encoding="utf-8")
+    figures = {"target": target, **study.figures(), **record}
+    with stage("report"), results_folder(out, omics_page(study, target, log, settings), figures) as draft:
+        predictions, features = (draft / name for name in TABLES)
+        write_csv(study.predictions(), predictions)
+        write_csv(study.features(), features, index=False)
 
 
 def print_study(study: Study, target: str, out: Path) -> None:
@@ -44,4 +41,4 @@ def print_study(study: Study, target: str, out: Path) -> None:
     print_table(("Accuracy" if alone else "Model", *alone, "Fused" if alone else "Accuracy", "AUC"), rows)
     if study.resumed:
         typer.echo(f"Resumed: {study.resumed} fits were taken from an interrupted run.")
-    typer.echo(f"{answer(study, target)}\nThe report is {out / 'report.html'}")
+    print_answer(answer(study, target), out)

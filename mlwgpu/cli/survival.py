@@ -1,15 +1,16 @@
 """`mlwgpu survival`."""
 
 import re
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
 from typer import Option
 
 from mlwgpu.cli import options
-from mlwgpu.cli.output import check_not_input, print_table, profiled
+from mlwgpu.cli.models import save_model
+from mlwgpu.cli.options import Protocol
+from mlwgpu.cli.output import print_table, profiled
+from mlwgpu.cli.results import check_results, print_answer, results_folder, settings_of
 
 if TYPE_CHECKING:
     from mlwgpu.io.log import ReadLog
@@ -18,11 +19,6 @@ if TYPE_CHECKING:
     from mlwgpu.survival.study import SurvivalStudy
 
 _TABLES = ("predictions.csv", "image_features.csv", "modules.csv", "coefficients.csv", "enrichment.csv")
-
-
-class Preset(StrEnum):
-    default = "default"
-    paper = "paper"
 
 
 def _threshold(help: str) -> Any:
@@ -51,10 +47,12 @@ def survival(
     split: Annotated[
         str | None, Option(metavar="COLUMN", help="Says train or test.  [default: test on patients without images]")
     ] = None,
-    preset: Annotated[Preset, Option(help="paper: no Cox index, dead-or-alive SVM labels, z-scores.")] = Preset.default,
+    protocol: Annotated[
+        Protocol, Option(help="paper: no Cox index, dead-or-alive SVM labels, z-scores.")
+    ] = Protocol.default,
     svm_labels: Annotated[
         str | None,
-        Option(metavar="TIME|median|status", help="The SVM learns who had the event by then.  [default: by preset]"),
+        Option(metavar="TIME|median|status", help="The SVM learns who had the event by then.  [default: by protocol]"),
     ] = None,
     log_rank_p: Annotated[float, _threshold("Keep image features with a lower log-rank p.")] = 0.01,
     max_correlation: Annotated[float, _threshold("Of two image features with a higher |r|, keep one.")] = 0.8,
@@ -82,6 +80,8 @@ def survival(
 ) -> None:
     """Learn a survival risk from images and genes, and validate it on genes alone.
 
+    Writes report.html, metrics.json, model.mlw, predictions.csv and the tables of each step.
+
     \b
     Example:
       mlwgpu survival --images radiomics.csv.gz --genes rna.csv.gz --labels labels.csv \\
@@ -89,13 +89,10 @@ def survival(
     """
     given = dict(locals())
     from mlwgpu.device import resolve_device
-    from mlwgpu.io.atomic import check_output
     from mlwgpu.io.gene_sets import read_gmt
     from mlwgpu.survival import run_study
 
-    check_output(out, folder=True)
-    for name in _TABLES:
-        check_not_input(out / name, [images, genes, *(labels or ())])
+    check_results(out, [*_TABLES, "model.mlw"], [images, genes, pathways, *(labels or ())])
     resolve_device(str(device))
     with profiled(profile):
         sets = read_gmt(pathways) if pathways else None
@@ -121,7 +118,7 @@ def _names(entries: list[str]) -> list[str]:
 
 
 def _read(given: dict[str, Any]) -> "Inputs":
-    from mlwgpu.cli.study_inputs import print_dropped, read_options
+    from mlwgpu.cli.reading import print_dropped, read_options
     from mlwgpu.profiling import stage
     from mlwgpu.survival.inputs import Columns, read_inputs
 
@@ -146,7 +143,7 @@ def _model(given: dict[str, Any]) -> "RadiogenomicSurvival":
 
     svm_labels = given["svm_labels"]
     return RadiogenomicSurvival(
-        str(given["preset"]),
+        str(given["protocol"]),
         svm_labels=float(svm_labels) if svm_labels and is_number(svm_labels) else svm_labels,
         link_p=given["link_p"],
         screen=ImageScreen(given["log_rank_p"], given["max_correlation"], given["cox_p"]),
@@ -162,29 +159,21 @@ def _model(given: dict[str, Any]) -> "RadiogenomicSurvival":
 def _write(study: "SurvivalStudy", log: "ReadLog", given: dict[str, Any]) -> None:
     from dataclasses import asdict
 
-    from mlwgpu.io.atomic import atomic_folder
     from mlwgpu.io.safe_csv import write_csv
     from mlwgpu.profiling import stage
-    from mlwgpu.report.survival import answer, survival_page
-    from mlwgpu.study.record import to_json, versions
+    from mlwgpu.report.survival import survival_page
+    from mlwgpu.study.record import versions
 
-    unset = ("out", "profile", "quiet")
-    settings = {name: value for name, value in given.items() if name not in unset and value not in (None, [])}
-    libraries = versions("statsmodels")
+    settings, libraries = settings_of(given), versions("statsmodels")
     record = {"seed": given["seed"], "settings": settings, "reading": asdict(log), "versions": libraries}
-    enrichment = study.enrichment.assign(members=study.enrichment["members"].map(" ".join)).set_index("pool")
+    enrichment = study.enrichment.assign(members=study.enrichment["members"].map("|".join)).set_index("pool")
     coefficients = study.coefficients.set_index("index")
     tables = (study.predictions, study.model.screen_.table_, study.modules.to_frame(), coefficients, enrichment)
-    model: Any = study.model.set_params(device="auto", n_jobs=None, verbose=False)
-    # New patients' files must be read as these were.
-    model.reading_ = {name: given[name] for name in ("missing", "zero", "measure", "keep_normal")}
-    with stage("report"), atomic_folder(given["out"]) as draft:
+    page = survival_page(study, log, settings, libraries)
+    with stage("report"), results_folder(given["out"], page, study.as_json() | record) as draft:
         for name, table in zip(_TABLES, tables, strict=True):
             write_csv(table, draft / name)
-        model.save(draft / "model.mlw")
-        figures = {"answer": answer(study), **study.as_json(), **record}
-        (draft / "metrics.json").write_text(to_json(figures), encoding="utf-8")
-        (draft / "report.html").write_text(survival_page(study, log, settings, libraries).render(), encoding="utf-8")
+        save_model(study.model, given, draft / "model.mlw")
 
 
 def _print(study: "SurvivalStudy", out: Path) -> None:
@@ -193,4 +182,4 @@ def _print(study: "SurvivalStudy", out: Path) -> None:
     scores = study.validation
     rows = [(title(name), with_interval(c), with_interval(scores.auc[name])) for name, c in scores.c_index.items()]
     print_table(("Validation", "C-index", f"AUC at {study.horizon:g}"), rows)
-    typer.echo(f"{answer(study)}\nThe report is {out / 'report.html'}")
+    print_answer(answer(study), out)

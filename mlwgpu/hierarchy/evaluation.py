@@ -18,6 +18,7 @@ from mlwgpu.profiling import stage as profiled_stage
 from mlwgpu.progress import progress_bar
 from mlwgpu.study.folds import Fold, class_sizes, stratified_folds
 from mlwgpu.study.metrics import Estimate, Scores, accuracy_gain, score_classes, share_correct
+from mlwgpu.study.predictions import prediction_frame
 from mlwgpu.study.record import versions
 
 
@@ -78,6 +79,7 @@ class HierarchyStudy:
 
     def as_json(self) -> dict[str, Any]:
         figures = {
+            "seed": self.recipe.seed,
             "settings": {**asdict(self.recipe), "folds": self.n_folds, "descriptors": self.model.descriptors},
             "classes": self.model.classes_,
             "rows": len(self.molecules.kept),
@@ -137,12 +139,12 @@ def evaluate_hierarchy(
     fold_numbers = np.zeros(len(X), dtype=int)
     for fold in folds:
         fold_numbers[fold.test] = fold.number + 1
-    predictions = [prediction_frame(hierarchy, by_stage, molecules).assign(fold=fold_numbers.astype(str))]
+    predictions = [predicted_rows(hierarchy, by_stage, molecules).assign(fold=fold_numbers.astype(str))]
     test = None
     if independent is not None:
         test_stages = model.stage_proba(independent.descriptors(cache, recipe.n_jobs, verbose))
         test = _score_independent(hierarchy, test_stages, independent, groups, recipe.seed)
-        predictions.append(prediction_frame(hierarchy, test_stages, independent).assign(fold="independent"))
+        predictions.append(predicted_rows(hierarchy, test_stages, independent).assign(fold="independent"))
     right = (hierarchy.route(by_stage) == labels)[at_leaf]
     return HierarchyStudy(
         recipe=recipe,
@@ -188,14 +190,12 @@ def held_out_stages(
     return [np.vstack(stage)[order] for stage in zip(*parts, strict=True)]
 
 
-def prediction_frame(
-    model: HierarchicalClassifier, by_stage: list[np.ndarray], molecules: MoleculeList
-) -> pd.DataFrame:
+def predicted_rows(model: HierarchicalClassifier, by_stage: list[np.ndarray], molecules: MoleculeList) -> pd.DataFrame:
     """The kept rows' names and labels, the predicted leaf, and each leaf's probability."""
-    predicted, proba = model.route(by_stage), model.multiply_paths(by_stage)
-    confidence = proba[predicted[:, None] == model.classes_]
-    rows = molecules.kept[["name", "label"]].assign(predicted=predicted, confidence=confidence)
-    return rows.join(pd.DataFrame(proba, rows.index, [f"p_{name}" for name in model.classes_]))
+    rows = molecules.kept[["name", "label"]]
+    return rows.join(
+        prediction_frame(model.multiply_paths(by_stage), model.classes_, rows.index, model.route(by_stage))
+    )
 
 
 def conflicting_labels(rows: pd.DataFrame, tree: LabelTree) -> pd.DataFrame:

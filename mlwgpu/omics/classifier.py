@@ -24,6 +24,7 @@ from mlwgpu.progress import progress_bar
 from mlwgpu.saving import Saveable
 from mlwgpu.study.folds import group_codes
 from mlwgpu.study.linear import AcceptsMissing, RidgeLogisticClassifier
+from mlwgpu.study.predictions import prediction_frame
 
 
 class MultiOmicsClassifier(AcceptsMissing, ClassifierMixin, BaseEstimator, Saveable):
@@ -213,10 +214,3 @@ def _names(layer: Layer, columns: np.ndarray) -> np.ndarray:
     if not names.is_unique:
         raise ValueError(f"Columns are matched by name, but some names repeat: {examples(names[names.duplicated()])}.")
     return np.asarray(names[columns], dtype=object)
-
-
-def prediction_frame(proba: np.ndarray, classes: np.ndarray, ids: pd.Index) -> pd.DataFrame:
-    """The layout of every table of predicted classes."""
-    predicted = np.asarray(classes, dtype=object)[proba.argmax(axis=1)]
-    by_class = {f"p_{name}": column for name, column in zip(classes, proba.T, strict=True)}
-    return pd.DataFrame({"predicted": predicted, "confidence": proba.max(axis=1), **by_class}, index=ids)

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mlwgpu.omics.classifier import prediction_frame
 from mlwgpu.omics.fold import MAJORITY, OURS, FoldResult, Plan, Task, sweep_name
 from mlwgpu.omics.fusion import fuse, fusion_weights
 from mlwgpu.study.metrics import Scores, accuracy_gain, score_classes, share_correct
+from mlwgpu.study.predictions import prediction_frame
 
 
 class Study:

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from mlwgpu.saving import Saveable
 from mlwgpu.study.folds import inner_splits
-from mlwgpu.study.lasso import entry_order, lasso_paths
+from mlwgpu.study.lasso import class_indicators, entry_order, lasso_paths
 from mlwgpu.study.linear import AcceptsMissing, column_medians, impute
 
 MOST_MISSING = 0.5
@@ -43,12 +43,6 @@ def _standardise(X: np.ndarray, n_jobs: int | None) -> tuple[np.ndarray, np.ndar
     threads = Parallel(1 if len(blocks) < 8 else n_jobs or -1, require="sharedmem")
     medians, usable = zip(*threads(delayed(_standardise_block)(X[:, at], Z[at]) for at in blocks), strict=True)
     return Z, np.concatenate(medians), np.concatenate(usable)
-
-
-def _indicators(y: np.ndarray) -> np.ndarray:
-    """One row a class. Two classes need only one, as their paths mirror each other."""
-    classes = np.unique(y)
-    return (y == classes[int(len(classes) == 2) :, None]).astype(np.float64)
 
 
 def _held_out_errors(Z: np.ndarray, Y: np.ndarray, split: tuple[np.ndarray, ...], penalties: np.ndarray) -> np.ndarray:
@@ -116,7 +110,7 @@ class LassoSelector(AcceptsMissing, SelectorMixin, BaseEstimator, Saveable):
         return self
 
     def _follow_paths(self, Z: np.ndarray, y: np.ndarray, groups: ArrayLike | None) -> None:
-        Y = _indicators(y)
+        Y = class_indicators(y)
         if len(Y) == 1 and Y.all():
             raise ValueError("Selecting columns needs at least 2 classes, but y holds one class.")
         budget = _CV_LONGEST_PATH if self.budget == "cv" else int(self.budget or 0)

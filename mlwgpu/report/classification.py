@@ -1,9 +1,11 @@
 """Tables and plots of classification scores, for any study's page."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
 from mlwgpu.report.page import COLOURS, GREY, Section
@@ -34,14 +36,21 @@ def per_class_frame(scores: Scores, classes: Sequence[object]) -> pd.DataFrame:
     return frame
 
 
+def add_legend(axes: Axes, labels: Mapping[Artist, str], **place: Any) -> None:
+    legend = axes.legend(list(labels), ["label"] * len(labels), **place)
+    for text, label in zip(legend.get_texts(), labels.values(), strict=True):
+        text.set_text(label)  # given directly, a label that starts with "_" would be hidden
+
+
 def draw_roc(axes: Axes, scores: Scores, classes: Sequence[object]) -> None:
     axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.8, linestyle=":")
     lines = [axes.plot(*curve, linewidth=1.5)[0] for curve in scores.roc]
-    if len(classes) <= _MOST_NAMED_CLASSES:
-        labels = [f"{short(name)} (AUC {auc:.2f})" for name, auc in zip(classes, scores.per_class["auc"], strict=True)]
-        legend = axes.legend(lines, ["class"] * len(lines), loc="lower right")
-        for text, label in zip(legend.get_texts(), labels, strict=True):
-            text.set_text(label)  # given directly, a label that starts with "_" would be hidden
+    each = zip(lines, classes, scores.per_class["auc"], strict=True)
+    labels: dict[Artist, str] = {
+        line: f"{short(name)} (AUC {auc:.2f})" for line, name, auc in each if not np.isnan(auc)
+    }
+    if 0 < len(labels) <= _MOST_NAMED_CLASSES:
+        add_legend(axes, labels, loc="lower right")
     axes.set(xlabel="False positive rate", ylabel="True positive rate", xlim=(-0.01, 1), ylim=(0, 1.01))
 
 

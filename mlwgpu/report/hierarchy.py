@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from mlwgpu.hierarchy.evaluation import HierarchyStudy, IndependentResult, StageView
 from mlwgpu.hierarchy.lists import FILTERED
 from mlwgpu.hierarchy.scoring import HierarchyScores
-from mlwgpu.report.classification import add_errors, draw_bars, scores_frame, short
+from mlwgpu.report.classification import add_errors, add_legend, draw_bars, scores_frame, short
 from mlwgpu.report.page import COLOURS, Page, Section
 
 _STAGES_DRAWN = 12
@@ -123,10 +123,8 @@ def _draw_map(axes: Axes, view: StageView) -> None:
     axes.scatter(across, up, c=colours[order], s=size, alpha=0.7, linewidths=0, rasterized=True)
     axes.set(xlabel=f"{view.method} 1", ylabel=f"{view.method} 2", xticks=[], yticks=[])
     if len(names) <= len(COLOURS):
-        marks = [axes.scatter([], [], color=colour, s=20) for colour in COLOURS[: len(names)]]
-        legend = axes.legend(marks, ["branch"] * len(names), loc="center left", bbox_to_anchor=(1, 0.5))
-        for text, name in zip(legend.get_texts(), names, strict=True):
-            text.set_text(short(name, 14))
+        marks: Any = {axes.scatter([], [], color=COLOURS[at], s=20): short(name, 14) for at, name in enumerate(names)}
+        add_legend(axes, marks, loc="center left", bbox_to_anchor=(1, 0.5))
 
 
 def _add_rows(section: Section, study: HierarchyStudy) -> None:

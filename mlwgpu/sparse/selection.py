@@ -4,13 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mlwgpu.study.lasso import Knot, entry_order, lasso_paths
+from mlwgpu.study.lasso import Knot, class_indicators, entry_order, lasso_paths
 
 
 def one_vs_rest_signs(y: np.ndarray) -> np.ndarray:
     """A row of ±1 for each class in `y`; for two classes, only the second's."""
-    classes = np.unique(y)
-    return np.where(y == classes[1:, None] if len(classes) == 2 else y == classes[:, None], 1.0, -1.0)
+    return 2 * class_indicators(y) - 1
 
 
 def top_k_by_lasso(X: np.ndarray, y: np.ndarray, sizes: Sequence[int]) -> list[np.ndarray]:

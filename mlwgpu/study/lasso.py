@@ -61,6 +61,12 @@ class _ActiveSet:
         return direction * self.Z.shape[1], self.Z @ (direction @ self.Z[self.columns])
 
 
+def class_indicators(y: np.ndarray) -> np.ndarray:
+    """One row a class. Two classes need only one, as their paths mirror each other."""
+    classes = np.unique(y)
+    return (y == classes[int(len(classes) == 2) :, None]).astype(np.float64)
+
+
 def _soonest(distance: np.ndarray, speed: np.ndarray, eligible: np.ndarray | bool = True) -> tuple[float, int]:
     steps = np.full(len(speed), np.inf)
     np.divide(np.maximum(distance, 0), speed, out=steps, where=eligible & (speed > 1e-9))

@@ -59,3 +59,39 @@ def test_the_demo_compares_forests_and_writes_a_report(tmp_path, capsys):
     assert float(row.split()[-2]) > 0.85
     assert "scikit-learn random forest" in printed
     assert "predicts diagnosis with" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_kill_among_the_final_renames_puts_the_earlier_results_back(tmp_path):
+    script = """
+import os, signal, sys
+from mlwgpu.cli.errors import run_guarded
+from mlwgpu.io.atomic import atomic_folder
+
+def replace_then_die(source, target, replace=os.replace):
+    replace(source, target)
+    os.replace = replace
+    os.kill(os.getpid(), signal.SIGTERM)
+
+def command():
+    with atomic_folder(sys.argv[1]) as draft:
+        for name in "ab":
+            (draft / name).write_text("new")
+
+os.replace = replace_then_die
+run_guarded(command)
+"""
+    for name in "ab":
+        (tmp_path / name).write_text("earlier")
+    assert subprocess.run([sys.executable, "-c", script, tmp_path]).returncode == 143
+    assert {file.name: file.read_text() for file in tmp_path.iterdir()} == {"a": "earlier", "b": "earlier"}
+
+
+def test_commands_agree_on_the_names_of_shared_options(capsys):
+    for option, commands in {
+        "--protocol": "evaluate hierarchy survival",
+        "--pathways": "enrich survival",
+        **dict.fromkeys(["--device", "--jobs", "--quiet", "--profile"], "demo evaluate fit predict hierarchy survival"),
+    }.items():
+        for command in commands.split():
+            run(command, "--help")
+            assert f"  {option} " in capsys.readouterr().out

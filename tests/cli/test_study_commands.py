@@ -169,3 +169,42 @@ def test_files_as_downloaded_give_a_report(arguments, data_dir):
     words = [data_dir / "formats" / word if "/" in word else word for word in arguments.split()]
     assert run("evaluate", *words, *SMALL, "--folds", 2, "--out", "study") == 0
     assert len(figures()["classes"]) == 2
+
+
+def test_a_spelling_given_to_predict_adds_to_the_models_own():
+    LAYERS["rna"].mask(LAYERS["rna"] > 2, -999).to_csv("rna.csv")
+    assert run("fit", *DATA[:2], *LABELS, *SMALL, "--missing=-999", "--jobs", 1, "--out", "model.mlw") == 0
+    assert run("predict", "model.mlw", "--data", "rna.csv", "--missing", "lost", "--jobs", 1, "--out", "p.csv") == 0
+    model = mlwgpu.load("model.mlw")
+    expected = model.predict_proba(LAYERS["rna"].mask(LAYERS["rna"] > 2))
+    assert pd.read_csv("p.csv").filter(like="p_").to_numpy() == pytest.approx(expected)
+    forest = model.models_["rna"].estimator_
+    assert (forest.device, forest.n_jobs) == ("auto", -1)
+
+
+def test_a_clinical_tables_categories_are_learnt_from_and_predicted_from():
+    table = pd.DataFrame({"site": Y.map({"=1+1": "Lung", "<b>x</b>": "Liver", "plain": "Skin"}), "age": range(60)})
+    table.to_csv("clinic.csv")
+    assert run("fit", "--data", "clinic.csv", *LABELS, *SMALL, "--out", "model.mlw") == 0
+    Path("new.csv").write_text("id,age,site\nnew,30,skin\n")
+    assert run("predict", "model.mlw", "--data", "new.csv", "--out", "p.csv") == 0
+    assert list(pd.read_csv("p.csv").predicted) == ["plain"]
+
+
+def test_predict_gives_a_models_own_answer_where_that_is_not_its_likeliest_class():
+    from mlwgpu.hierarchy import HierarchicalClassifier
+
+    X, y = pd.DataFrame({"x": np.zeros(100)}).rename(index="s{}".format), np.repeat(["a", "b", "c"], [31, 29, 40])
+    base = mlwgpu.RandomForestClassifier(20, random_state=0)
+    HierarchicalClassifier(base, {"ab": ["a", "b"], "c": []}, routing="greedy").fit(X, y).save("model.mlw")
+    X.to_csv("new.csv", index_label="id")
+    assert run("predict", "model.mlw", "--data", "new.csv", "--out", "p.csv") == 0
+    first = pd.read_csv("p.csv").iloc[0]
+    assert first.predicted != "c"
+    assert first.p_c > first.confidence == first[f"p_{first.predicted}"]
+
+
+def test_a_folder_that_cannot_take_a_result_is_refused_before_the_study(capsys):
+    Path("study/report.html").mkdir(parents=True)
+    assert run("evaluate", "--data", "nowhere.csv", *LABELS, "--out", "study") == 1
+    assert "report.html exists and is not a file" in capsys.readouterr().err

@@ -175,7 +175,9 @@ def test_enrich_reads_a_list_however_it_was_saved(folder, text, arguments):
     (folder / "list.txt").write_text(text)
     (folder / "all.txt").write_text("\n".join(["gene", "2,3-BPG", *(f"G{number}" for number in range(1, 10))]))
     (folder / "sets.gmt").write_text("far\t\tG8\tG9\n=near\t\tG1\tG2\t2,3-BPG\n")
-    assert run("enrich", "list.txt", "--sets", "sets.gmt", "--universe", "all.txt", "--out", "o.csv", *arguments) == 0
+    assert (
+        run("enrich", "list.txt", "--pathways", "sets.gmt", "--universe", "all.txt", "--out", "o.csv", *arguments) == 0
+    )
     table = pd.read_csv("o.csv")
     assert table["set"].tolist() == ["'=near", "far"]
     assert table["p"].tolist() == pytest.approx([1 / 120, 1])  # 120 is 10 choose 3

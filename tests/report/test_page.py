@@ -47,3 +47,10 @@ def test_numbers_and_intervals_are_readable():
         "–",
     ]
     assert "0.400 to 0.600" in Page("title", "answer", {"accuracy": Estimate(0.5, 0.4, 0.6)}).render()
+
+
+def test_a_class_that_was_not_tested_has_no_roc_curve():
+    page = Page("title", "answer")
+    add_errors(page.section("errors"), "model", score_classes([0, 1] * 3, np.tile(np.eye(3)[:2], (3, 1))), list("abc"))
+    roc = " ".join(ElementTree.fromstring(base64.b64decode(re.findall(r'base64,([^"]+)', page.render())[0])).itertext())
+    assert re.findall(r"(\w) \(AUC (.*?)\)", roc) == [("a", "1.00"), ("b", "1.00")]

@@ -1,0 +1,52 @@
+"""The folder that a study leaves."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from mlwgpu.cli.output import check_not_input
+
+if TYPE_CHECKING:
+    from mlwgpu.report.page import Page
+
+_REPORT, _METRICS = "report.html", "metrics.json"
+_NOT_SETTINGS = ("out", "profile", "quiet", "scheduler")
+
+
+def check_results(out: Path, names: Iterable[str], inputs: Iterable[str | None]) -> None:
+    """Refuses, before the long work, a folder that could not take the report, the metrics and the files `names`."""
+    from mlwgpu.io.atomic import check_output
+
+    check_output(out, folder=True)
+    paths = [path for path in inputs if path]
+    for name in (_REPORT, _METRICS, *names):
+        check_output(out / name)
+        check_not_input(out / name, paths)
+
+
+def settings_of(given: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that were set, and that bear on the results."""
+    return {
+        name: value
+        for name, value in given.items()
+        if name not in _NOT_SETTINGS and value is not False and value not in (None, [], ())
+    }
+
+
+@contextmanager
+def results_folder(out: Path, page: "Page", figures: Mapping[str, Any]) -> Iterator[Path]:
+    """Yields a draft of `out` that holds the report and the metrics, for the study's other files."""
+    from mlwgpu.io.atomic import atomic_folder
+    from mlwgpu.study.record import to_json
+
+    with atomic_folder(out) as draft:
+        (draft / _REPORT).write_text(page.render(), encoding="utf-8")
+        (draft / _METRICS).write_text(to_json({"answer": page.answer, **figures}), encoding="utf-8")
+        yield draft
+
+
+def print_answer(answer: str, out: Path) -> None:
+    typer.echo(f"{answer}\nThe report is {out / _REPORT}")
