@@ -1,5 +1,6 @@
 """From the options that `evaluate` and `fit` share to a cohort and a model."""
 
+from collections.abc import Collection
 from typing import Any
 
 from mlwgpu.cli.reading import print_dropped, read_options
@@ -9,6 +10,7 @@ from mlwgpu.io.labels import parse_merges
 from mlwgpu.io.sources import named_paths
 from mlwgpu.omics import MultiOmicsClassifier
 from mlwgpu.omics.cleaning import drop_mostly_missing
+from mlwgpu.omics.evaluation import ALWAYS_SCORED
 from mlwgpu.profiling import stage
 
 Arguments = dict[str, Any]  # a command's options, by the names of its parameters
@@ -37,12 +39,14 @@ def read_labelled(given: Arguments) -> Cohort:
     return cohort
 
 
+def _model_names(text: str | None, implied: Collection[str]) -> list[str]:
+    names = (name.strip().lower().replace("-", "_") for name in (text or "").split(","))
+    return [name for name in names if name and name not in implied]
+
+
 def sparse_models(given: Arguments, *options: str) -> list[dict[str, Any]]:
     """For each of `options`, the models that it names."""
-    names = [
-        [name.strip().lower().replace("-", "_") for name in (given[option] or "").split(",") if name.strip()]
-        for option in options
-    ]
+    names = [_model_names(given[option], ALWAYS_SCORED if option == "models" else ()) for option in options]
     settings = {name: given[name] for name in ("smote", "noise", "top_k")}
     if not any(names):
         if any(settings.values()):

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from mlwgpu.io import names
+from mlwgpu.io.categories import needed_categories
 from mlwgpu.io.ids import rough_keys
 from mlwgpu.io.log import examples
 from mlwgpu.io.names import find_columns, squash
@@ -28,6 +29,7 @@ def choose_id_column(header: list[str], rows: list[list[str]], hints: Hints, ask
     if asked and (found := find_columns(header, asked)):
         return header.index(found[0])
     taken = {column for name in hints.text_columns for column in find_columns(header, name)}
+    taken |= needed_categories(hints.features, header).keys()
     columns = {
         position: cells
         for position, (name, cells) in enumerate(zip(header, zip(*rows, strict=True), strict=False))

@@ -14,9 +14,11 @@ LEAST_SHARE_OF_COLUMNS = 0.1
 
 def needed_categories(features: Collection[str], columns: Collection[str]) -> dict[str, list[str]]:
     """The categories that a model's `features` name, for each of the `columns` that they were made from."""
+    if not (candidates := sorted(name for name in features if "=" in name)):
+        return {}
     by_case = {column.casefold(): column for column in columns}
     needed: dict[str, list[str]] = {}
-    for name in sorted(name for name in features if "=" in name and name.casefold() not in by_case):
+    for name in (name for name in candidates if name.casefold() not in by_case):
         cuts = (at for at, letter in enumerate(name) if letter == "=" and name[:at].casefold() in by_case)
         if (cut := next(cuts, None)) is not None:
             needed.setdefault(by_case[name[:cut].casefold()], []).append(name[cut + 1 :])

@@ -25,6 +25,7 @@ from mlwgpu.saving import Saveable
 from mlwgpu.study.folds import group_codes
 from mlwgpu.study.linear import AcceptsMissing, RidgeLogisticClassifier
 from mlwgpu.study.predictions import prediction_frame
+from mlwgpu.study.ranges import check_range
 
 
 class MultiOmicsClassifier(AcceptsMissing, ClassifierMixin, BaseEstimator, Saveable):
@@ -147,9 +148,9 @@ class MultiOmicsClassifier(AcceptsMissing, ClassifierMixin, BaseEstimator, Savea
         vectors = np.full((len(self.models_), len(ids), len(self.classes_)), np.nan)
         for name, layer in layers.items():
             if len(layer.rows):
-                vectors[self.modalities_.index(name), layer.rows] = self.models_[name].proba(
-                    self._selected(name, layer)
-                )
+                model, selected = self.models_[name], self._selected(name, layer)
+                check_range(selected, model.lowest_, model.highest_, repr(name))
+                vectors[self.modalities_.index(name), layer.rows] = model.proba(selected)
         return vectors, ids
 
     def modality_proba(self, X: Any) -> np.ndarray:

@@ -19,6 +19,8 @@ from mlwgpu.profiling import stage
 from mlwgpu.progress import progress_bar
 from mlwgpu.study.folds import given_split, group_codes, stratified_folds
 
+ALWAYS_SCORED = frozenset({OURS, PUBLISHED, MAJORITY, *BASELINES})
+
 
 def evaluate(
     model: MultiOmicsClassifier,
@@ -49,7 +51,7 @@ def evaluate(
     """
     if model.estimator is not None:
         raise ValueError("evaluate scores the deep forest; pass another estimator in `rivals`.")
-    if taken := {OURS, PUBLISHED, MAJORITY, *BASELINES} & set(rivals or {}):
+    if taken := ALWAYS_SCORED & set(rivals or {}):
         raise ValueError(f"A rival cannot take the name of a built-in model: {sorted(taken)}.")
     layers, ids = as_layers(X, model.modalities)
     labels = per_sample(y, layers, ids, "y")

@@ -109,6 +109,7 @@ class ModalityModel(Saveable):
     ----------
     estimator_ : fitted on the selected, imputed columns, with class numbers as labels.
     columns_, medians_ : the positions of those columns, and their training medians.
+    lowest_, highest_ : their ranges in training.
     accuracy_ : over the inner folds.
     voter_accuracies_ : the same for each voter of a deep forest; otherwise empty.
     """
@@ -117,6 +118,7 @@ class ModalityModel(Saveable):
         """Without `weighed`, the inner folds are skipped: the only modality needs no γ."""
         self.n_classes_, self.n_columns_ = n_classes, training.selector.n_features_in_
         self.columns_, self.medians_ = training.selector.columns_, training.selector.medians_
+        self.lowest_, self.highest_ = training.whole.X.min(axis=0), training.whole.X.max(axis=0)
         self.accuracy_, self.voter_accuracies_ = 1.0, np.empty(0)
         with stage("model"):
             self.estimator_ = fit_clone(estimator, training.whole, training.seed)
@@ -158,5 +160,7 @@ class ModalityModel(Saveable):
 
     def _check_state(self) -> None:
         check_columns(self.columns_, self.medians_, self.n_columns_)
+        if not self.lowest_.shape == self.highest_.shape == self.columns_.shape:
+            raise ValueError("A modality's ranges do not match its columns.")
         if not np.isin(self.estimator_.classes_, np.arange(self.n_classes_)).all():
             raise ValueError("A modality's classes do not match the model's.")

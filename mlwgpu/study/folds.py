@@ -56,10 +56,12 @@ def check_class_sizes(y: ArrayLike, n_folds: int, groups: ArrayLike | None = Non
     small = sizes[sizes < n_folds]
     if len(small):
         listed = ", ".join(f"{str(name)!r} has {size}" for name, size in small.head(5).items())
+        advice = f"Merge or drop such classes{', or use fewer folds' * (n_folds > 3)}."
+        if len(small) > 10 and pd.to_numeric(sizes.index.to_series(), errors="coerce").notna().all():
+            advice = "The label looks like a measurement. Cut it into a few classes first."
         raise ValueError(
             f"{len(small)} of the {len(sizes)} classes {'is' if len(small) == 1 else 'are'} too small for {n_folds} "
-            f"folds, which need {n_folds} independent samples of each class: {listed}. "
-            f"Merge or drop such classes{', or use fewer folds' * (n_folds > 3)}."
+            f"folds, which need {n_folds} independent samples of each class: {listed}. {advice}"
         )
 
 

@@ -19,6 +19,7 @@ from mlwgpu.progress import progress_bar
 from mlwgpu.saving import Saveable
 from mlwgpu.study.folds import inner_splits
 from mlwgpu.study.linear import AcceptsMissing, Standardiser
+from mlwgpu.study.ranges import check_range
 from mlwgpu.survival.genes import GeneFilter, NormalScores
 from mlwgpu.survival.indices import COX, SVM, Findings, Index, Patients, Recipe, fit_indices
 from mlwgpu.survival.links import Links
@@ -32,8 +33,6 @@ from mlwgpu.survival.wgcna import WGCNA
 
 MIN_EVENTS = 5
 MIN_PATIENTS = 10
-MAX_SHARE_OUTSIDE = 0.5  # of new values beyond the training range; like data has 2 / (patients + 1)
-MIN_VALUES_TO_JUDGE = 500  # one extreme patient on a small panel is no evidence of another unit
 
 
 def check_training_size(y: np.ndarray) -> None:
@@ -243,12 +242,7 @@ class RadiogenomicSurvival(AcceptsMissing, BaseEstimator, Saveable):
         if (blank := np.isnan(genes).all(axis=1)).any():
             names = X.index[blank] if isinstance(X, pd.DataFrame) else np.flatnonzero(blank)
             raise ValueError(f"A risk needs expression, but every gene is missing for {examples(names)}.")
-        outside = ((genes < self.lowest_) | (genes > self.highest_)).sum() / (~np.isnan(genes)).sum()
-        if outside > MAX_SHARE_OUTSIDE and genes.size >= MIN_VALUES_TO_JUDGE:
-            raise ValueError(
-                f"{outside:.0%} of the expression values lie outside their gene's range in training. Give expression "
-                "in the same unit and normalisation as the training patients'."
-            )
+        check_range(genes, self.lowest_, self.highest_, "expression")
         return self.scaler_.transform(genes)
 
     def eigengenes(self, X: ArrayLike) -> np.ndarray:

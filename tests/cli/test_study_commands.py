@@ -21,7 +21,7 @@ def files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     LAYERS["rna"].to_csv("rna.csv")
     LAYERS["meth"].iloc[5:].T.to_csv("meth.tsv.gz", sep="\t")
-    Y.to_frame().assign(part=["train"] * 40 + ["test"] * 20).iloc[::-1].to_csv("labels.csv")
+    Y.to_frame().assign(part=["train"] * 40 + ["test"] * 20, age=range(60)).iloc[::-1].to_csv("labels.csv")
 
 
 def figures(folder="study"):
@@ -79,7 +79,7 @@ def test_the_paper_protocol_is_ten_by_ten_and_the_sweep_is_reported(monkeypatch)
 def test_sparse_models_join_the_report_the_vote_and_fit():
     pytest.importorskip("skglm")
     options = [*DATA[:2], *LABELS, *SMALL, "--split", "part", "--top-k", 4]
-    assert run("evaluate", *options, "--models", "logistic", "--voters", "logistic", "--out", "study") == 0
+    assert run("evaluate", *options, "--models", "SVM,logistic", "--voters", "logistic", "--out", "study") == 0
     assert figures()["models"]["logistic"]["accuracy"] > 0.6
     assert "logistic" in figures()["weights"]["rna"]["voters"]
     chosen = pd.read_csv("study/features.csv").query("model == 'logistic'").feature
@@ -135,6 +135,7 @@ def test_predict_serves_estimators_saved_from_python():
         ([*DATA, *LABELS, "--split", "part", "--repeats", 2], "does not go with"),
         (["--data", "nowhere.csv", *LABELS], "nowhere.csv"),
         ([*DATA, *LABELS, "--models", "hrl"], "hlr"),
+        ([*DATA, "--labels", "labels.csv", "--target", "age"], "looks like a measurement"),
         ([*DATA, *LABELS, "--smote"], "--models"),
         ([*DATA, *LABELS, "--sweep", "10-20"], "'10-20'"),
         ([*DATA, *LABELS, "--budget", "lots"], "'lots'"),
@@ -208,3 +209,12 @@ def test_a_folder_that_cannot_take_a_result_is_refused_before_the_study(capsys):
     Path("study/report.html").mkdir(parents=True)
     assert run("evaluate", "--data", "nowhere.csv", *LABELS, "--out", "study") == 1
     assert "report.html exists and is not a file" in capsys.readouterr().err
+
+
+def test_new_samples_in_another_unit_are_refused(capsys):
+    logged = LAYERS["rna"] + 10
+    logged.to_csv("rna.csv")
+    (2**logged).iloc[:15].to_csv("counts.csv")
+    assert run("fit", *DATA[:2], *LABELS, *SMALL, "--out", "model.mlw") == 0
+    assert run("predict", "model.mlw", "--data", "counts.csv", "--out", "p.csv") == 1
+    assert "100% of the 'rna' values lie outside" in capsys.readouterr().err

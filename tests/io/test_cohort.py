@@ -257,3 +257,8 @@ def test_another_label_among_measurements_is_no_feature(study):
     cohort = study({"rna": table.to_csv(index_label="id")}, target="y")
     assert list(cohort.data["rna"]) == list(table)[:12]
     assert dropped(cohort.log)["alias"] == "holds text"
+
+
+def test_a_models_column_of_categories_is_not_taken_for_the_ids(study):
+    cohort = study({"clinic": "sex,age\nf,50\nf,51\n"}, features={"clinic": ["age", "sex=f"]})
+    assert cohort.data["clinic"].to_dict("list") == {"age": [50, 51], "sex=f": [1, 1]}
