@@ -15,6 +15,7 @@ from mlwgpu.forest.windows import Windows
 from mlwgpu.saving import Saveable
 
 IMAGE_STEPS, IMAGE_CELLS, SERIES_CELLS = 14, 4, 8
+SERIES_STEPS = 2048  # a step costs more as windows widen, so a very long series gets about this many
 UNPOOLED_SAMPLES, UNPOOLED_VALUES = 4096, 1 << 25
 
 
@@ -63,7 +64,8 @@ def choose_windows(windows: Any, stride: Any, sample_shape: tuple[int, ...], lay
                 f"Use windows of at most {width}, or windows='auto' to size them from X."
             )
     if _is_auto(stride):
-        stride = (max(1, height // IMAGE_STEPS), max(1, width // IMAGE_STEPS)) if layout == "image" else 1
+        image_stride = (max(1, height // IMAGE_STEPS), max(1, width // IMAGE_STEPS))
+        stride = image_stride if layout == "image" else max(1, width // SERIES_STEPS)
     down, across = _pair("stride", stride, layout)
     return [Windows((height, width, channels), shape, (min(down, height), min(across, width))) for shape in shapes]
 

@@ -95,6 +95,7 @@ def test_scanning_trees_split_the_windows_of_their_samples_well(case, monkeypatc
     [
         ((400,), "series", [100, 200, 300], 301 + 201 + 101),
         ((39,), "series", [9, 19, 29], 31 + 21 + 11),
+        ((8192,), "series", [2048, 4096, 6144], 1537 + 1025 + 513),
         ((2,), "series", [1], 2),
         ((50, 3), "series", [12, 25, 37], 39 + 26 + 14),
         ((28, 28), "image", [(7, 7), (14, 14), (21, 21)], 3 * 16),
