@@ -70,6 +70,7 @@ def evaluate(
     given = dict(locals())
     from mlwgpu import omics
     from mlwgpu.cli import study_inputs, study_outputs
+    from mlwgpu.cli.reading import print_changes
     from mlwgpu.cluster import connect
 
     check_results(out, study_outputs.TABLES, [*data, *(labels or ())])
@@ -94,6 +95,7 @@ def evaluate(
         settings = given | {"folds": len(study.folds) // repeats, "inner_folds": inner_folds, "device": model.device}
         study_outputs.write_study(study, target or "class", cohort.log, settings, out)
     study.forget()
+    print_changes(cohort.log)
     study_outputs.print_study(study, target or "class", out)
 
 

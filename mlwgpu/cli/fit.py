@@ -55,6 +55,7 @@ def fit(
     import numpy as np
 
     from mlwgpu.cli import study_inputs
+    from mlwgpu.cli.reading import print_changes
     from mlwgpu.io.atomic import check_output
     from mlwgpu.study.folds import check_class_sizes, given_split
 
@@ -75,6 +76,7 @@ def fit(
         check_class_sizes(np.asarray(cohort.labels), classifier.inner_folds, cohort.patients)
         classifier.fit(cohort.data, cohort.labels, cohort.patients)
     save_model(classifier, given, out)
+    print_changes(cohort.log)
     rows = [
         (name, str(len(cohort.data[name])), str(len(part.used()[0])), f"{part.accuracy_:.3f}", f"{gamma:.3f}")
         for (name, part), gamma in zip(classifier.models_.items(), classifier.gamma_, strict=True)

@@ -18,3 +18,8 @@ def print_dropped(log: ReadLog) -> None:
     for entry in log.dropped:
         count = f"{len(entry.names):,} {entry.kind}{'s' * (len(entry.names) > 1)}"
         typer.echo(f"Left out of {entry.source}: {count} ({entry.reason}): {examples(entry.names, 3)}", err=True)
+
+
+def print_changes(log: ReadLog) -> None:
+    for change in log.changes:
+        typer.echo(change, err=True)

@@ -183,10 +183,11 @@ def test_a_spelling_given_to_predict_adds_to_the_models_own():
     assert (forest.device, forest.n_jobs) == ("auto", -1)
 
 
-def test_a_clinical_tables_categories_are_learnt_from_and_predicted_from():
+def test_a_clinical_tables_categories_are_learnt_from_and_predicted_from(capsys):
     table = pd.DataFrame({"site": Y.map({"=1+1": "Lung", "<b>x</b>": "Liver", "plain": "Skin"}), "age": range(60)})
     table.to_csv("clinic.csv")
     assert run("fit", "--data", "clinic.csv", *LABELS, *SMALL, "--out", "model.mlw") == 0
+    assert "'site' became a column of 0 and 1" in capsys.readouterr().err
     Path("new.csv").write_text("id,age,site\nnew,30,skin\n")
     assert run("predict", "model.mlw", "--data", "new.csv", "--out", "p.csv") == 0
     assert list(pd.read_csv("p.csv").predicted) == ["plain"]
