@@ -1,6 +1,7 @@
-"""What compiled kernels are keyed on, between processes."""
+"""What is kept between processes: where, and what compiled kernels are keyed on."""
 
 import hashlib
+import os
 from collections.abc import Callable, Iterator
 from functools import cache
 from inspect import isfunction
@@ -14,6 +15,12 @@ def shared_functions() -> Iterator[Callable[..., Any]]:
     """The plain Python that each device registers with its compiler."""
     for module in (layout, rules, bin_rules, weight_rules):
         yield from (f for f in vars(module).values() if isfunction(f) and f.__module__ == module.__name__)
+
+
+def cache_folder() -> Path:
+    """The folder that `MLWGPU_CACHE` names, or else `mlwgpu` in the user's cache folder."""
+    shared = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return Path(os.environ.get("MLWGPU_CACHE") or Path(shared, "mlwgpu"))
 
 
 @cache

@@ -15,7 +15,9 @@ SHARED_BYTES = 47 * 1024  # what any card gives a block, less the kernel's own a
 SPILL_BYTES = 1 << 26
 MOST_PLACES = 1 << 30  # slots are numbered in 31 bits
 MOST_TREES = 65535  # the height of a grid
-TUNE = {"rows_per_thread": 8, "warp_bytes": 4096, "regs": 64, "lane_regs": 64, "waves": 4, "lane_waves": 2}
+ROWS_PER_THREAD = 32  # of the largest node in a size class
+WARP_BYTES = 4096  # of histograms for each warp of a team; more would leave no first-level cache
+NODE_WAVES, LANE_WAVES = 4, 2  # times the warps that the card holds, which evens out unequal shares of a queue
 
 
 def _row_type(job: Job) -> type:
@@ -64,7 +66,7 @@ def _plant(job: Job, first_tree: int, n_trees: int) -> Nursery:
 
 def _team_warps(level: int, most_nodes: int, trial_bytes: int) -> int:
     """Enough for the node's rows, for the card if nodes are few, and for the shared memory that the team takes up."""
-    for_rows = (1 << level) // (WARP * TUNE["rows_per_thread"] * 4)
+    for_rows = (1 << level) // (WARP * ROWS_PER_THREAD)
     for_card = min(resident_warps() // most_nodes, (1 << level) // (2 * WARP))
     return min(max(1, for_rows, for_card, min(trial_bytes // 6144, 8)), 32)
 
@@ -76,12 +78,12 @@ def _split_nodes(job: Job, nursery: Nursery, level: int) -> None:
     class_bytes = 0 if rule.blind or rule.criterion == SQUARED_ERROR else rule.n_outputs * sums.itemsize
     most_nodes = nursery.n_places >> (level - 1)
     warps = _team_warps(level, most_nodes, trial_bytes)
-    blocks = min(most_nodes, blocks_for(TUNE["waves"] * resident_warps(), warps))
+    blocks = min(most_nodes, blocks_for(NODE_WAVES * resident_warps(), warps))
     task = (job, nursery, level, DESK, Shared(sums.name))
     if trial_bytes + class_bytes <= SHARED_BYTES:
-        wanted = min(warps * TUNE["warp_bytes"], trial_bytes * (rule.n_tries << rule.two_ways))
+        wanted = min(warps * WARP_BYTES, trial_bytes * (rule.n_tries << rule.two_ways))
         sum_bytes = max(trial_bytes, min(wanted, SHARED_BYTES - class_bytes))
-        split = Kernel("nodes.split_nodes", TUNE["regs"])
+        split = Kernel("nodes.split_nodes")
         split(blocks, warps * WARP, *task, sum_bytes // sums.itemsize, shared_bytes=sum_bytes + class_bytes)
     else:
         blocks = min(blocks, blocks_for(SPILL_BYTES, trial_bytes))
@@ -90,8 +92,8 @@ def _split_nodes(job: Job, nursery: Nursery, level: int) -> None:
 
 
 def _finish_subtrees(job: Job, nursery: Nursery) -> None:
-    warps = min(blocks_for(nursery.n_places, 2 * WARP), TUNE["lane_waves"] * resident_warps())
-    kernel = Kernel("lanes.finish_subtrees", TUNE["lane_regs"])
+    warps = min(blocks_for(nursery.n_places, 2 * WARP), LANE_WAVES * resident_warps())
+    kernel = Kernel("lanes.finish_subtrees")
     kernel(blocks_for(warps * WARP, LANE_THREADS), LANE_THREADS, job, nursery, Shared("int32", LANE_THREADS))
 
 

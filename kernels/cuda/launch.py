@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 import cupy
 
-from mlwgpu.kernels.cache import source_digest
+from mlwgpu.kernels.cache import cache_folder, source_digest
 from mlwgpu.kernels.layout import Rule
 
 WARP = 32
@@ -76,9 +76,8 @@ def resident_warps() -> int:
 
 
 def cache_file(kernel: Kernel, forms: tuple[Form, ...], capability: str) -> Path:
-    folder = os.environ.get("NUMBA_CACHE_DIR") or os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     key = hashlib.sha256(repr((kernel, forms, capability, source_digest("cuda"))).encode()).hexdigest()[:24]
-    return Path(folder, "mlwgpu", f"{kernel.name}-{key}")
+    return cache_folder() / f"{kernel.name}-{key}"
 
 
 def compiled(kernel: Kernel, forms: tuple[Form, ...], capability: str) -> bytes:

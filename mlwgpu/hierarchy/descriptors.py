@@ -1,7 +1,6 @@
 """Mordred's 2-D descriptors: computed in parallel, once a molecule, and kept in a cache on disk."""
 
 import hashlib
-import os
 import sqlite3
 import warnings
 from collections.abc import Iterator, Sequence
@@ -16,6 +15,7 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 from mlwgpu.extras import require
+from mlwgpu.kernels.cache import cache_folder
 from mlwgpu.progress import progress_bar
 
 # These two walk every path of a ring system. On a cage they run for minutes, or stop on a clock and so do not repeat.
@@ -35,18 +35,12 @@ def descriptor_names() -> list[str]:
     return [str(descriptor) for descriptor in _calculator().descriptors]
 
 
-def default_cache() -> Path:
-    """The folder that `MLWGPU_CACHE` names, or else `mlwgpu` in the user's cache folder."""
-    shared = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return Path(os.environ.get("MLWGPU_CACHE") or shared / "mlwgpu")
-
-
 def compute_descriptors(
     smiles: Sequence[str], cache: bool = True, n_jobs: int | None = -1, verbose: bool = False
 ) -> pd.DataFrame:
     """One row for each canonical SMILES, with NaN where a descriptor is undefined."""
     distinct = list(dict.fromkeys(smiles))
-    with closing(_Cache(default_cache() if cache else None)) as store:
+    with closing(_Cache(cache_folder() if cache else None)) as store:
         known = store.read(distinct)
         new = [text for text in distinct if text not in known]
         with progress_bar("Descriptors", len(new), show=verbose and bool(new)) as advance:
