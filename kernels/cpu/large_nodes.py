@@ -4,7 +4,20 @@ import math
 
 from mlwgpu.kernels.cpu.compile import step
 from mlwgpu.kernels.cpu.workspace import BLOCK, SLACK, Workspace, fill, unpack
-from mlwgpu.kernels.layout import BINS, ENTROPY, GINI, Array, Data, Rule, code_at, float64, int32, int64, uint64
+from mlwgpu.kernels.layout import (
+    BINS,
+    ENTROPY,
+    GINI,
+    SQUARED_ERROR,
+    Array,
+    Data,
+    Rule,
+    code_at,
+    float64,
+    int32,
+    int64,
+    uint64,
+)
 from mlwgpu.kernels.rules import (
     NO_SCORE,
     cut_score,
@@ -34,6 +47,13 @@ def fill_histograms(
         for trial in range(first, stop):
             offset, flip = uint64(trial_tap(rule, key, trial) * data.tap_step), trial_flip(rule, key, trial)
             histogram = work.histograms[(trial - first) * n_channels * BINS :]
+            if rule.criterion == SQUARED_ERROR and n_channels == 2:  # a weight and one target, in one pass
+                sums, amounts = histogram[BINS:], work.amounts[BLOCK:]
+                for i in range(len(block)):
+                    at = uint64(code_at(data, work.cells[i] + offset, flip))
+                    histogram[at] += work.amounts[i]
+                    sums[at] += amounts[i]
+                continue
             for nth in range(n_addends(rule)):
                 channels, amounts = work.channels[nth * BLOCK :], work.amounts[nth * BLOCK :]
                 for i in range(len(block)):

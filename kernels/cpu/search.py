@@ -3,7 +3,7 @@
 from mlwgpu.kernels.cpu.compile import step
 from mlwgpu.kernels.cpu.large_nodes import accumulate, best_cut, drawn_cut, fill_histograms
 from mlwgpu.kernels.cpu.light_nodes import class_bits
-from mlwgpu.kernels.cpu.small_nodes import best_small_cut, draw_cut, gini_totals, score_drawn_cut
+from mlwgpu.kernels.cpu.small_nodes import best_small_cut, draw_cut, node_totals, score_drawn_cut
 from mlwgpu.kernels.cpu.workspace import BLOCK, RANKED, Workspace, add_row, fill, number_channels, unpack
 from mlwgpu.kernels.layout import BINS, GINI, Array, Data, Rule, code_at, float64, int64, row_cell
 from mlwgpu.kernels.rules import NO_SCORE, random_cut, tap_at, trial_flip, trial_tap
@@ -33,7 +33,7 @@ def search_small(
     for i in range(size):
         add_row(rule, work, i, n_channels)
     fill(work.keys, 0, RANKED, 0x7FFF)
-    totals = gini_totals(rule, work, size, n_channels) if rule.criterion == GINI else (int64(0), int64(0), int64(0))
+    totals = node_totals(rule, work, size, n_channels)
     # Two rows can be parted in one way only, and two pure sides cannot be bettered.
     unbeatable = NO_SCORE if size == 2 else float64(totals[0]) - 0.5 if rule.criterion == GINI else -NO_SCORE
     for trial in range(trials[0], trials[1]):

@@ -64,14 +64,33 @@ def sweep_heavy(
 
 
 @step
-def sweep_one_target(rule: Rule, work: Workspace, size: int, n_channels: int, best: float) -> Cut:
+def target_totals(work: Workspace, size: int, n_channels: int) -> Totals:
+    """For one target: the node's weight and centred sum. Leaves each row's own two in `work.steps`."""
     weight, total = work.sums[2 * n_channels - 2], work.sums[2 * n_channels - 1]
     mean, weights_at = integer_mean(total, weight), uint64((n_channels - 2) * BLOCK)
+    for i in range(size):
+        mine = work.amounts[weights_at + uint64(i)]
+        work.steps[2 * i], work.steps[2 * i + 1] = mine, work.amounts[weights_at + uint64(BLOCK + i)] - mean * mine
+    return weight, total - mean * weight, int64(0)
+
+
+@step
+def node_totals(rule: Rule, work: Workspace, size: int, n_channels: int) -> Totals:
+    if rule.criterion == GINI:
+        return gini_totals(rule, work, size, n_channels)
+    if rule.criterion == SQUARED_ERROR and rule.n_outputs == 1:
+        return target_totals(work, size, n_channels)
+    return int64(0), int64(0), int64(0)
+
+
+@step
+def sweep_one_target(rule: Rule, work: Workspace, size: int, totals: Totals, best: float) -> Cut:
+    weight, total, _ = totals
     left = left_sum = cut = int64(0)
     for i in range(size - 1):
-        at = weights_at + uint64(work.order[i] & 0xFFFF)
-        left, left_sum = left + work.amounts[at], left_sum + work.amounts[at + uint64(BLOCK)]
-        score = target_score(left_sum, total, mean, left, weight - left)
+        at = uint64(2 * (work.order[i] & 0xFFFF))
+        left, left_sum = left + work.steps[at], left_sum + work.steps[at + uint64(1)]
+        score = target_score(left_sum, total, int64(0), left, weight - left)
         if score > best and may_cut_after(rule, work, size, i) and heavy_enough(rule, left, weight - left):
             best, cut = score, int64(work.order[i] >> 16)
     return best, cut
@@ -107,9 +126,9 @@ def best_small_cut(
         sort_rows(data, work, size, tap, flip)
         if work.order[0] >> 16 == work.order[size - 1] >> 16:
             return best, int64(0)
-        fill(work.sums, 0, n_channels, 0)
         if rule.criterion == SQUARED_ERROR and rule.n_outputs == 1:
-            return sweep_one_target(rule, work, size, n_channels, best)
+            return sweep_one_target(rule, work, size, totals, best)
+        fill(work.sums, 0, n_channels, 0)
         if rule.criterion != GINI:
             return sweep_any(data, rule, work, size, n_channels, best)
         if totals[0] >= 1 << LIGHT_BITS:

@@ -14,11 +14,11 @@ SMALL_WORK = 200_000  # simple steps that take less time than starting a pool
 LARGE_WORK = 50_000_000  # and that are over soon enough for Ctrl-C to wait for them
 
 
-def spans(count: int, work_each: int, n_threads: int, multiple: int = 1) -> list[tuple[int, int]]:
-    """Cuts `range(count)` into pieces that keep every thread busy."""
+def spans(count: int, work_each: int, n_threads: int, turns: int = 2) -> list[tuple[int, int]]:
+    """Cuts `range(count)` into pieces that keep every thread busy: `turns` for each, or more if they would be long."""
     work = count * work_each
-    n_pieces = max(min(n_threads * 2 if n_threads > 1 else 1, work // SMALL_WORK), -(-work // LARGE_WORK), 1)
-    size = max(1, -(-count // (n_pieces * multiple))) * multiple
+    n_pieces = max(min(n_threads * turns if n_threads > 1 else 1, work // SMALL_WORK), -(-work // LARGE_WORK), 1)
+    size = max(1, -(-count // n_pieces))
     return [(first, min(first + size, count)) for first in range(0, count, size)]
 
 

@@ -105,7 +105,7 @@ def _walk_all(span_kernel: Array, ballot: Ballot, part: Part, jury: Jury, out: A
         span_kernel(ballot, part, jury, Walk(*np.empty((4, block * n_windows), np.int64)), (first, last), out)
 
     work_each = n_windows * (len(part.node_starts) - 1) * WORK_PER_WALK
-    run_spans(task, spans(ballot.n_samples, work_each, n_threads), n_threads)
+    run_spans(task, spans(ballot.n_samples, work_each, n_threads, turns=1), n_threads)  # each reads all trees
 
 
 def vote(ballot: Ballot, part: Part, jury: Jury, votes: Array, n_threads: int) -> None:
