@@ -8,6 +8,7 @@ from importlib import import_module
 from types import FunctionType
 from typing import Any
 
+import numpy as np
 from numba.core import event
 from numba_cuda_mlir import compiler, cuda, extending, types
 
@@ -36,8 +37,8 @@ def _rebuild(form: Form, parameters: list[Any], names: dict[str, Any]) -> str:
         record, fields = form
         names[record.__name__] = _constructible_once(record)
         return f"{record.__name__}({', '.join(_rebuild(field, parameters, names) for field in fields)})"
-    if isinstance(form, str):
-        parameters += types.CPointer(getattr(types, form)), types.int64
+    if isinstance(form, np.dtype):
+        parameters += types.CPointer(getattr(types, form.name)), types.int64
         return f"cuda.carray(word{word}, word{word + 1})"
     if isinstance(form, Shared):  # only the entry point can declare it
         return f"cuda.shared.array({form.size}, types.{form.dtype})"

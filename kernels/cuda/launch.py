@@ -41,7 +41,7 @@ def flatten(argument: Any, words: list[int]) -> Form:
         return type(argument), (*argument[:n_fixed], *[flatten(field, words) for field in argument[n_fixed:]])
     if isinstance(argument, cupy.ndarray):
         words += argument.data.ptr, argument.size
-        return argument.dtype.name
+        return argument.dtype
     if isinstance(argument, Shared):
         return argument
     words.append(int(argument))

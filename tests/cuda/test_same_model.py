@@ -83,7 +83,7 @@ def test_infinity_is_refused(gpu):
 def test_a_small_budget_sends_trees_to_the_host_and_changes_nothing(gpu):
     cupy, scale = gpu
     X, y = make(60 * scale, 3, 3)
-    options = {"n_estimators": 14, "random_state": 0, "oob_score": True}
+    options = {"n_estimators": 14 if scale == 1 else 40, "random_state": 0, "oob_score": True}
     tight = mlwgpu.CompletelyRandomForestClassifier(device="cuda", memory_limit=11_000 * scale, **options).fit(X, y)
     on_host = [not isinstance(part.nodes, cupy.ndarray) for part in tight.trees_.parts]
     assert on_host[0] and not on_host[-1]
