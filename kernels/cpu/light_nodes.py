@@ -84,7 +84,7 @@ def estimate_sorted(work: Workspace, size: int, totals: Totals) -> int:
 def estimate_bins(data: Data, work: Workspace, size: int, tap: int, flip: int, bits: int) -> int:
     """Of the cut after each bin, with no sort. Returns the highest, over its code."""
     offset, n_bins = uint64(tap * data.tap_step), (int64(data.top_codes[tap]) | 15) + 1
-    fill(work.bins, 0, BINS, 0)
+    fill(work.bins, 0, n_bins, 0)
     for i in range(size):
         work.bins[uint64(code_at(data, work.cells[i] + offset, flip))] += work.steps[i]
     whole, highest = uint32(0), int32(0)

@@ -123,8 +123,7 @@ def best_small_cut(
     if totals[2]:
         estimated = estimate_bins(data, work, size, tap, flip, totals[2]), int64(data.top_codes[tap])
     else:
-        sort_rows(data, work, size, tap, flip)
-        if work.order[0] >> 16 == work.order[size - 1] >> 16:
+        if not sort_rows(data, work, size, tap, flip):
             return best, int64(0)
         if rule.criterion == SQUARED_ERROR and rule.n_outputs == 1:
             return sweep_one_target(rule, work, size, totals, best)
