@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from mlwgpu.kernels.cpu.compile import kernel
+from mlwgpu.kernels.cpu.compile import bare_kernel, kernel, step
 from mlwgpu.kernels.layout import ONE, Array, Part, leaf_index, leaf_weight, word_child, word_tap
 
 
-@kernel
+@step
 def order_nodes(nodes: Array, reach: int, n_indices: int, order: Array) -> bool:
     """Lists one tree's nodes, parents first. False if a tap, leaf index or child is out of range, or in a cycle."""
     order[0], n_listed = 0, 1
@@ -25,9 +25,9 @@ def order_nodes(nodes: Array, reach: int, n_indices: int, order: Array) -> bool:
     return True
 
 
-@kernel
-def trees_are_sound(part: Part, reach: int, n_pure: int) -> bool:
-    order = np.empty(np.diff(part.node_starts).max(), np.int64)
+@bare_kernel
+def trees_are_sound(part: Part, reach: int, n_pure: int, order: Array) -> bool:
+    """`order` has room for the largest tree."""
     for tree in range(len(part.node_starts) - 1):
         n_indices = n_pure + part.value_starts[tree + 1] - part.value_starts[tree]
         if not order_nodes(part.nodes[part.node_starts[tree] : part.node_starts[tree + 1]], reach, n_indices, order):

@@ -164,5 +164,7 @@ class Trees(Saveable):
             (part.value_starts, len(part.values) / self.n_outputs),
         ):
             ensure(starts[0] == 0 and starts[-1] == total and (starts[1:] >= starts[:-1]).all(), "trees overlap")
-        ensure(np.diff(part.node_starts).min() > 0, "a tree is empty")
-        ensure(trees_are_sound(part, self.reach, self.n_pure), "a tree's node points outside it")
+        sizes = np.diff(part.node_starts)
+        ensure(sizes.min() > 0, "a tree is empty")
+        order = np.empty(sizes.max(), np.int64)
+        ensure(trees_are_sound(part, self.reach, self.n_pure, order), "a tree's node points outside it")
