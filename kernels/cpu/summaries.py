@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from mlwgpu.kernels.cpu.compile import bare_kernel, kernel, step
+from mlwgpu.kernels.cpu.compile import bare_kernel, kernel
 from mlwgpu.kernels.layout import ONE, Array, Part, leaf_index, leaf_weight, word_child, word_tap
 
 
-@step
+@bare_kernel
 def order_nodes(nodes: Array, reach: int, n_indices: int, order: Array) -> bool:
     """Lists one tree's nodes, parents first. False if a tap, leaf index or child is out of range, or in a cycle."""
     order[0], n_listed = 0, 1
