@@ -84,7 +84,7 @@ class PlainModel:
         self.layers: list[list[Any]] = []
         carried: list[np.ndarray] = []
         while len(self.layers) < min(MAX_LAYERS, max(n_best, 1) + len(sources)):
-            given = _side_by_side([sources[len(self.layers) % len(sources)], *carried])
+            given = _side_by_side([sources[max(len(self.layers) - 1, 0) % len(sources)], *carried])
             forests, carried = self._fit_forests(given, y, given.shape[1], n_pairs=2, min_split=2)
             self.layers.append(forests)
             self.layer_scores_.append(np.mean(np.mean(carried, axis=0)[:, 0].argmax(axis=1) == y))
@@ -98,6 +98,6 @@ class PlainModel:
         for beta, (window, forests, alpha) in zip(self.beta, self.scanners, strict=True):
             sources.append(beta * _side_by_side([_vote(parts, X, window) for parts in forests], alpha))
         for nth, forests in enumerate(self.layers):
-            given = _side_by_side([sources[nth % len(sources)], *carried])
+            given = _side_by_side([sources[max(nth - 1, 0) % len(sources)], *carried])
             carried = [_vote(parts, given, given.shape[1]) for parts in forests]
         return np.mean(carried, axis=0)[:, 0]

@@ -44,13 +44,14 @@ def _batch_size(job: Job, n_left: int, runtime: Runtime) -> tuple[int, int]:
     return -(-n_left // -(-n_left // size)), n_threads
 
 
-def _make_way(runtime: Runtime) -> None:
-    """Sends the oldest finished trees to the host, until the rest take no more than their share of the GPU."""
+def _make_way(job: Job, runtime: Runtime) -> None:
+    """Sends the oldest finished trees to the host, until the rest keep to their share and a tree can grow."""
     forests = [trees for trees in (forest() for forest in runtime.forests) if trees is not None]
     places = [
         (trees.parts, nth) for trees in forests for nth, part in enumerate(trees.parts) if device_of(part.nodes) is CUDA
     ]
     excess = sum(part_bytes(parts[nth]) for parts, nth in places) - RESIDENT_SHARE * runtime.budget
+    excess = max(excess, CUDA.kernels.workspace_bytes(job, 1, 1) - runtime.room())
     for parts, nth in places:
         if excess > 0:
             excess -= part_bytes(parts[nth])
@@ -63,7 +64,7 @@ def _grow_here(order: Order, runtime: Runtime) -> Trees:
     runtime.forests.append(weakref.ref(trees))
     while done < order.n_trees:
         if runtime.device is CUDA:
-            _make_way(runtime)
+            _make_way(job, runtime)
         elif done:
             runtime.need(
                 trees.nbytes / done * (order.n_trees - done), f"{order.n_trees - done} more trees", SMALLER_TREES
@@ -78,6 +79,7 @@ def _grow_here(order: Order, runtime: Runtime) -> Trees:
             continue
         trees.parts.append(Part(*map(runtime.hold, part)))
         done += size
+        del part  # or it would stay on the GPU after it is sent to the host
     return trees
 
 
