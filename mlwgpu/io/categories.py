@@ -16,7 +16,7 @@ def needed_categories(features: Collection[str], columns: Collection[str]) -> di
     """The categories that a model's `features` name, for each of the `columns` that they were made from."""
     if not (candidates := sorted(name for name in features if "=" in name)):
         return {}
-    by_case = {column.casefold(): column for column in columns}
+    by_case = {column.casefold(): column for column in columns if column}  # the ids' column may have no name
     needed: dict[str, list[str]] = {}
     for name in (name for name in candidates if name.casefold() not in by_case):
         cuts = (at for at, letter in enumerate(name) if letter == "=" and name[:at].casefold() in by_case)
