@@ -23,6 +23,7 @@ from mlwgpu.forest.table import Table, unmasked
 from mlwgpu.forest.training import child_seed
 from mlwgpu.profiling import stage
 
+MANY_SAMPLES, LARGE_CASCADE_TREES = 50_000, 60  # a layer of 1,200 trees on 200,000 samples takes a minute and 1 GB
 OWN_VOTERS = ("scan_cascade", "scan", "plain_cascade")
 
 
@@ -90,7 +91,10 @@ class MLWGCForestClassifier(Classifier, Scanning):
         """Checked before the scan, so that a mistake costs no time."""
         one_of("wiring", self.wiring, ("cycle", "concatenate"))
         make_scorer(self.metric, outcome, seed, runtime)
-        trees = ("n_trees", self.n_trees) if self.n_cascade_trees is None else ("n_cascade_trees", self.n_cascade_trees)
+        usual = (
+            min(whole("n_trees", self.n_trees), LARGE_CASCADE_TREES) if len(outcome) > MANY_SAMPLES else self.n_trees
+        )
+        trees = ("n_trees", usual) if self.n_cascade_trees is None else ("n_cascade_trees", self.n_cascade_trees)
         shape, rounds = replace(self._tree_settings(), min_samples_split=2), self.n_tolerant_rounds
         return CascadeSettings(
             forests=paired_forests(shape, whole("n_estimators", self.n_estimators)),

@@ -117,3 +117,12 @@ def test_limits_on_trees_reach_the_scan_and_both_cascades():
     layers = [layer.forests for layer in model.cascade_.layers + model.plain_cascade_.layers]
     trees = [tree for forests in model.scan_.forests + layers for forest in forests for tree in forest]
     assert max(len(tree.nodes) for tree in trees) == 7 and min(tree.weights.min() for tree in trees) >= 20
+
+
+@pytest.mark.parametrize(("asked", "grown"), [(None, 4), (5, 5)])
+def test_many_samples_get_smaller_cascades_unless_a_size_is_given(monkeypatch, asked, grown):
+    monkeypatch.setattr("mlwgpu.deep.model.MANY_SAMPLES", 20)
+    monkeypatch.setattr("mlwgpu.deep.model.LARGE_CASCADE_TREES", 4)
+    X = np.random.default_rng(0).normal(size=(30, 8))
+    model = MLWGCForestClassifier(n_trees=6, n_cascade_trees=asked, max_layers=1).fit(X, np.arange(30) % 2)
+    assert (len(model.scan_.forests[0][0]), len(model.cascade_.layers[0].forests[0])) == (6, grown)
