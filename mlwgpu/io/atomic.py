@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from mlwgpu.io.swap import swap_in
+
 PathLike = str | os.PathLike[str]
 
 
@@ -40,16 +42,12 @@ def atomic_folder(path: PathLike) -> Iterator[Path]:
     """
     check_output(path, folder=True)
     target = Path(path).resolve()
-    with _scratch_folder(target) as scratch:
-        drafts, earlier = scratch / "new", scratch / "earlier"
-        drafts.mkdir()
+    with _scratch_folder(target) as drafts:
         yield drafts
-        names = sorted(file.relative_to(drafts) for file in drafts.rglob("*") if file.is_file())
-        for name in names:
-            check_output(target / name)
-            _settle(drafts / name, target / name)
-            _keep_copy(target / name, earlier / name)
-        _swap_in(names, drafts, earlier, target)
+        for draft in drafts.iterdir():
+            check_output(target / draft.name)
+            _settle(draft, target / draft.name)
+        swap_in(drafts, target)
 
 
 @contextmanager
@@ -73,24 +71,3 @@ def _settle(draft: Path, target: Path) -> None:
         os.fsync(file.fileno())
     if target.exists():
         shutil.copymode(target, draft)
-
-
-def _keep_copy(file: Path, copy: Path) -> None:
-    if file.exists():
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy2(file, copy)
-
-
-def _swap_in(names: list[Path], drafts: Path, earlier: Path, target: Path) -> None:
-    """Rename every draft into place, or put the earlier files back."""
-    try:
-        for name in names:
-            (target / name).parent.mkdir(parents=True, exist_ok=True)
-            os.replace(drafts / name, target / name)
-    except BaseException:
-        for name in (name for name in names if not (drafts / name).exists()):
-            if (earlier / name).exists():
-                os.replace(earlier / name, target / name)
-            else:
-                (target / name).unlink()
-        raise

@@ -1,6 +1,7 @@
 import csv
 import errno
 import os
+import signal
 import subprocess
 import sys
 
@@ -63,7 +64,7 @@ def test_a_failed_write_changes_nothing(results, error):
     assert len(list(results.iterdir())) == len(EARLIER)
 
 
-@pytest.mark.parametrize("renames", range(3))
+@pytest.mark.parametrize("renames", range(5))
 def test_ctrl_c_among_the_renames_puts_the_earlier_set_back(results, monkeypatch, renames):
     replace, calls = os.replace, iter(range(100))
 
@@ -88,13 +89,57 @@ def test_a_kill_while_writing_leaves_earlier_results_whole(results):
     assert contents(results) == EARLIER
 
 
+KILLED_AMONG_THE_RENAMES = """
+import contextlib, os, signal, subprocess, sys
+from mlwgpu.io.atomic import atomic_folder
+
+folder, renames, watcher = sys.argv[1:]
+calls = iter(range(100))
+
+def replace_then_die(source, target, replace=os.replace):
+    replace(source, target)
+    if next(calls) == int(renames):
+        os.killpg(0, signal.SIGKILL)
+
+os.replace = replace_then_die
+if watcher == "dies too":
+    subprocess.Popen = lambda *_, **__: contextlib.nullcontext()
+with atomic_folder(folder) as drafts:
+    for name in ("a.csv", "aa.csv", "b.csv"):
+        (drafts / name).write_text("new")
+"""
+
+
+def kill_among_the_renames(folder, renames, watcher):
+    """The watcher shares the captured output, so this returns once it has ended too."""
+    command = [sys.executable, "-c", KILLED_AMONG_THE_RENAMES, folder, str(renames), watcher]
+    assert subprocess.run(command, capture_output=True, start_new_session=True).returncode == -signal.SIGKILL
+
+
+@pytest.mark.parametrize("renames", range(6))
+def test_sigkill_among_the_renames_leaves_one_whole_set(results, renames):
+    kill_among_the_renames(results, renames, "lives")
+    finished = EARLIER | dict.fromkeys(["a.csv", "aa.csv", "b.csv"], "new")
+    assert contents(results) == (finished if renames == 5 else EARLIER)
+    assert not any(entry.is_dir() for entry in results.iterdir())
+
+
+@pytest.mark.parametrize("renames", range(5))
+def test_a_power_cut_among_the_renames_neither_mixes_nor_loses_files(results, renames):
+    kill_among_the_renames(results, renames, "dies too")
+    (earlier,) = results.glob("earlier-results-*")
+    left = contents(results)
+    assert not ("new" in left.values() and {"old a", "old b"} & set(left.values()))
+    assert EARLIER.items() <= (left | contents(earlier)).items()
+
+
 def test_new_results_replace_only_their_own_files(results):
     (results / "a.csv").chmod(0o600)
     with atomic_folder(results) as drafts:
         write(drafts, "new a", "a.csv")
-        write(drafts, "c", "plots/c.svg")
-    assert contents(results) == EARLIER | {"a.csv": "new a"}
-    assert [folder.name for folder in results.iterdir() if folder.is_dir()] == ["plots"]
+        write(drafts, "c", "c.svg")
+    assert contents(results) == EARLIER | {"a.csv": "new a", "c.svg": "c"}
+    assert not any(entry.is_dir() for entry in results.iterdir())
     assert (results / "a.csv").stat().st_mode & 0o777 == 0o600
 
 
