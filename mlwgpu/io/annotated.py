@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import pandas as pd
 
 from mlwgpu.extras import require
 from mlwgpu.io import limits
+from mlwgpu.io.hdf5_trial import check_readable
 from mlwgpu.io.log import examples, unreadable_as
 
 
@@ -51,8 +53,15 @@ def read_measurements(path: Path, modality: str | None, layer: str | None) -> tu
 @contextmanager
 def _opened(path: Path) -> Iterator[Any]:
     h5py = require("h5py", "anndata")
-    with unreadable_as(path.name, "an h5ad or h5mu file"), h5py.File(path, "r") as file:
-        yield file
+    with unreadable_as(path.name, "an h5ad or h5mu file"):
+        _try_once(path.resolve(), path.stat().st_mtime_ns)
+        with h5py.File(path, "r") as file:
+            yield file
+
+
+@cache
+def _try_once(path: Path, _modified: int) -> None:
+    check_readable(path, limits.MAX_TEXT_CELLS)
 
 
 def _modality(path: Path, file: Any, name: str | None) -> Any:

@@ -78,6 +78,18 @@ def test_h5ad(tmp_path, store):
         read_table(tmp_path / "t.h5ad", measure="raw")
 
 
+def test_an_h5ad_that_would_hang_hdf5_is_refused(tmp_path, monkeypatch):
+    pytest.importorskip("anndata").AnnData(EXPECTED).write_h5ad(path := tmp_path / "t.h5ad")
+    assert_frame_equal(read_table(path), EXPECTED)
+    data = bytearray(path.read_bytes())
+    first_object = data.index(b"GCOL") + 16
+    data[first_object : first_object + 16] = bytes(16)  # a heap object of size 0, which HDF5 never steps past
+    path.write_bytes(data)
+    monkeypatch.setattr("mlwgpu.io.hdf5_trial._SECONDS_A_PART", 1)
+    with pytest.raises(ValueError, match=r"t\.h5ad cannot be read as an h5ad"):
+        read_table(path)
+
+
 @pytest.mark.filterwarnings("ignore::FutureWarning")
 def test_h5mu(tmp_path):
     mudata, anndata = pytest.importorskip("mudata"), pytest.importorskip("anndata")
