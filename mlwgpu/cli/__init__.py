@@ -12,6 +12,7 @@ from mlwgpu.cli.evaluate import evaluate
 from mlwgpu.cli.fit import fit
 from mlwgpu.cli.hierarchy import hierarchy
 from mlwgpu.cli.info import info
+from mlwgpu.cli.output import say
 from mlwgpu.cli.predict import predict
 from mlwgpu.cli.survival import survival
 
@@ -28,7 +29,7 @@ for command in (demo, evaluate, fit, predict, hierarchy, enrich, survival, info)
 
 def _print_version(asked: bool) -> None:
     if asked:
-        typer.echo(f"mlwgpu {mlwgpu.__version__}")
+        say(f"mlwgpu {mlwgpu.__version__}")
         raise typer.Exit
 
 

@@ -4,12 +4,11 @@ from pathlib import Path
 from time import perf_counter
 from typing import Annotated, Any
 
-import typer
 from typer import Option
 
 import mlwgpu
 from mlwgpu.cli import options
-from mlwgpu.cli.output import print_table, profiled
+from mlwgpu.cli.output import print_table, profiled, say
 from mlwgpu.cli.results import check_results
 from mlwgpu.device import explain_default, resolve_device
 
@@ -36,7 +35,7 @@ def demo(
     if out:
         check_results(out, (), ())
     chosen = resolve_device(str(device)).name
-    typer.echo(f"Device: {chosen} ({explain_default() if device == 'auto' else 'as asked'})")
+    say(f"Device: {chosen} ({explain_default() if device == 'auto' else 'as asked'})")
     shared = {"n_trees": trees, "device": chosen, "n_jobs": jobs, "random_state": seed, "verbose": int(not quiet)}
     with profiled(profile):
         _digits(shared)
@@ -51,7 +50,7 @@ def _digits(shared: dict[str, Any]) -> None:
 
     X, y = load_digits(return_X_y=True)
     X_train, X_test, y_train, y_test = train_test_split(X, y, stratify=y, random_state=shared["random_state"])
-    typer.echo(f"Handwritten digits: {len(y_train):,} to train on and {len(y_test)} to test, with {X.shape[1]} pixels.")
+    say(f"Handwritten digits: {len(y_train):,} to train on and {len(y_test)} to test, with {X.shape[1]} pixels.")
     plain = {
         "n_estimators": shared["n_trees"],
         "n_jobs": shared["n_jobs"] or -1,
@@ -63,7 +62,7 @@ def _digits(shared: dict[str, Any]) -> None:
         "mlwgpu random forest": mlwgpu.RandomForestClassifier(device=shared["device"], **plain),
         "scikit-learn random forest": RandomForestClassifier(**plain),
     }
-    typer.echo("Loading the kernels. The first run also compiles them, which takes a minute or so.")
+    say("Loading the kernels. The first run also compiles them, which takes a minute or so.")
     mlwgpu.MLWGCForestClassifier(**shared | {"n_trees": 3, "verbose": 0}).fit(X_train[:200], y_train[:200]).predict(
         X_test
     )
@@ -94,9 +93,7 @@ def _breast_cancer_study(shared: dict[str, Any], out: Path) -> None:
     from mlwgpu.io.log import ReadLog
     from mlwgpu.omics import MultiOmicsClassifier, evaluate
 
-    typer.echo(
-        "Breast cancer biopsies (Wisconsin): three groups of measurements of cell nuclei stand in for modalities."
-    )
+    say("Breast cancer biopsies (Wisconsin): three groups of measurements of cell nuclei stand in for modalities.")
     biopsies = load_breast_cancer(as_frame=True)
     layers = {name: biopsies.data.filter(regex=pattern) for name, pattern in _COLUMN_GROUPS.items()}
     study = evaluate(MultiOmicsClassifier(**shared), layers, biopsies.target_names[biopsies.target], folds=3)

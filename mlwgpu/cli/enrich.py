@@ -2,11 +2,10 @@
 
 from typing import Annotated
 
-import typer
 from typer import Argument, Option
 
 from mlwgpu.cli import options
-from mlwgpu.cli.output import check_not_input, print_table
+from mlwgpu.cli.output import check_not_input, print_table, say
 
 _SETS_SHOWN = 10
 
@@ -41,4 +40,4 @@ def enrich(
     ]
     print_table(("Set", "In the list", "p", "Adjusted p"), rows)
     enriched = (table["adjusted_p"] <= 0.05).sum()
-    typer.echo(f"{enriched:,} of {len(table):,} sets have an adjusted p of 0.05 or less. All are in {out}")
+    say(f"{enriched:,} of {len(table):,} sets have an adjusted p of 0.05 or less. All are in {out}")

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-import typer
+from mlwgpu.cli.output import say
 
 _EXPECTED = (ValueError, OSError, ImportError, MemoryError, RuntimeError)
 
@@ -21,7 +21,7 @@ def _describe(error: Exception) -> str:
 
 
 def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
-    typer.echo(f"Warning: {message}", err=True)
+    say(f"Warning: {message}", err=True)
 
 
 def _stop(number: int, _: object) -> None:
@@ -51,5 +51,5 @@ def run_guarded(command: Callable[[], object]) -> None:
     except Exception as error:
         if os.environ.get("MLWGPU_TRACEBACK"):
             raise
-        typer.echo(f"Error: {_describe(error)}", err=True)
+        say(f"Error: {_describe(error)}", err=True)
         raise SystemExit(1) from None

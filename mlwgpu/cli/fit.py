@@ -2,12 +2,11 @@
 
 from typing import Annotated
 
-import typer
 from typer import Option
 
 from mlwgpu.cli import options
 from mlwgpu.cli.models import save_model
-from mlwgpu.cli.output import check_not_input, print_table, profiled
+from mlwgpu.cli.output import check_not_input, print_table, profiled, say
 
 
 def fit(
@@ -82,4 +81,4 @@ def fit(
         for (name, part), gamma in zip(classifier.models_.items(), classifier.gamma_, strict=True)
     ]
     print_table(("Modality", "Samples", "Columns used", "Inner-fold accuracy", "γ"), rows)
-    typer.echo(f"Wrote {out}. For a fair estimate of its accuracy, run mlwgpu evaluate.")
+    say(f"Wrote {out}. For a fair estimate of its accuracy, run mlwgpu evaluate.")

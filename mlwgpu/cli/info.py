@@ -1,7 +1,6 @@
 """`mlwgpu info`."""
 
-import typer
-
+from mlwgpu.cli.output import say
 from mlwgpu.device import explain_default, resolve_device
 
 
@@ -24,4 +23,4 @@ def info() -> None:
         facts["cupy"] = device.xp.__version__
     facts |= {"free memory": f"{device.free_bytes() / 2**30:.1f} GiB", "CPU threads": str(cpu_count()), **versions()}
     for name, value in facts.items():
-        typer.echo(f"{name + ':':<14}{value}")
+        say(f"{name + ':':<14}{value}")

@@ -3,14 +3,13 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
 from typer import Argument, Option
 
 import mlwgpu
 from mlwgpu.cli import options
 from mlwgpu.cli.hierarchy import predict_table as predict_molecules
 from mlwgpu.cli.models import as_when_fitted, run_on
-from mlwgpu.cli.output import check_not_input, profiled
+from mlwgpu.cli.output import check_not_input, profiled, say
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -55,7 +54,7 @@ def predict(
         loaded = run_on(mlwgpu.load(model), str(device), jobs)
         frame = _predictions(loaded, named_paths(data), as_when_fitted(loaded, given))
     write_csv(frame, out)
-    typer.echo(f"Wrote {len(frame):,} rows to {out}")
+    say(f"Wrote {len(frame):,} rows to {out}")
 
 
 def _predictions(model: Any, paths: dict[str, str], given: dict[str, Any]) -> "DataFrame":

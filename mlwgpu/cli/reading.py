@@ -3,8 +3,7 @@
 from dataclasses import fields
 from typing import Any
 
-import typer
-
+from mlwgpu.cli.output import say
 from mlwgpu.io.log import ReadLog, examples
 from mlwgpu.io.options import ReadOptions
 
@@ -17,9 +16,9 @@ def read_options(given: dict[str, Any]) -> ReadOptions:
 def print_dropped(log: ReadLog) -> None:
     for entry in log.dropped:
         count = f"{len(entry.names):,} {entry.kind}{'s' * (len(entry.names) > 1)}"
-        typer.echo(f"Left out of {entry.source}: {count} ({entry.reason}): {examples(entry.names, 3)}", err=True)
+        say(f"Left out of {entry.source}: {count} ({entry.reason}): {examples(entry.names, 3)}", err=True)
 
 
 def print_changes(log: ReadLog) -> None:
     for change in log.changes:
-        typer.echo(change, err=True)
+        say(change, err=True)

@@ -5,9 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import typer
-
-from mlwgpu.cli.output import check_not_input
+from mlwgpu.cli.output import check_not_input, say
 
 if TYPE_CHECKING:
     from mlwgpu.report.page import Page
@@ -49,4 +47,4 @@ def results_folder(out: Path, page: "Page", figures: Mapping[str, Any]) -> Itera
 
 
 def print_answer(answer: str, out: Path) -> None:
-    typer.echo(f"{answer}\nThe report is {out / _REPORT}")
+    say(f"{answer}\nThe report is {out / _REPORT}")

@@ -4,9 +4,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import typer
-
-from mlwgpu.cli.output import print_table
+from mlwgpu.cli.output import print_table, say
 from mlwgpu.cli.results import print_answer, results_folder, settings_of
 from mlwgpu.io.log import ReadLog
 from mlwgpu.io.safe_csv import write_csv
@@ -40,5 +38,5 @@ def print_study(study: Study, target: str, out: Path) -> None:
     ]
     print_table(("Accuracy" if alone else "Model", *alone, "Fused" if alone else "Accuracy", "AUC"), rows)
     if study.resumed:
-        typer.echo(f"Resumed: {study.resumed} fits were taken from an interrupted run.")
+        say(f"Resumed: {study.resumed} fits were taken from an interrupted run.")
     print_answer(answer(study, target), out)

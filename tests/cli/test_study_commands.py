@@ -52,6 +52,25 @@ def test_evaluate_writes_the_four_files_and_they_agree(capsys):
     assert "selection" in printed.err
 
 
+def test_escape_codes_and_markup_in_users_text_reach_the_terminal_as_text(capsys):
+    odd, shown = "\x1b]0;t\x07\x9b2J\u202e[/b]:x:", r"\x1b]0;t\x07\x9b2J\u202e[/b]:x:"
+    Y.to_frame(odd).replace("plain", odd).to_csv("labels.csv")
+    LAYERS["rna"].assign(note="text").to_csv(f"{odd[:6]}.csv")
+    Path("sets.gmt").write_text(f"{odd}\t\ta\tb\n", encoding="utf-8")
+    Path("list.txt").write_text(f"a\n{odd}\n", encoding="utf-8")
+    Path("all.txt").write_text("a\nb\nc\n")
+    study = ["--data", f"{odd[:6]}.csv", *DATA[2:], "--labels", "labels.csv", "--target", odd, *SMALL]
+    for arguments in (
+        ["evaluate", *study, "--folds", 2, "--profile", "--out", "study"],
+        ["enrich", "list.txt", "--pathways", "sets.gmt", "--universe", "all.txt", "--out", "sets.csv"],
+        ["predict", odd, *DATA, "--out", "new.csv"],
+    ):
+        assert run(*arguments) == (arguments[0] == "predict")
+        printed = "".join(capsys.readouterr())
+        assert shown in printed
+        assert printed.replace("\n", "").isprintable()
+
+
 def test_a_target_and_split_inside_the_data_are_never_features():
     inside = LAYERS["cnv"].assign(label=pd.factorize(Y)[0], part=["train"] * 40 + ["test"] * 20)
     inside.to_csv("all.csv")
