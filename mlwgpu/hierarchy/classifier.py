@@ -1,17 +1,18 @@
 """One classifier for each fork of a label tree."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils import Tags, _safe_indexing, check_random_state, get_tags, indexable
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, column_or_1d, has_fit_parameter, validate_data
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 import mlwgpu
 from mlwgpu.hierarchy.tree import ROOT, LabelTree
 from mlwgpu.saving import Saveable
+from mlwgpu.study.base import groups_if_taken
 
 ROUTINGS = ("product", "greedy")
 
@@ -45,6 +46,7 @@ def seeded_copy(estimator: Any, random: np.random.RandomState | None) -> Any:
     return copy.set_params(**{name: int(random.randint(2**31)) for name in seeds})
 
 
+@dataclass(eq=False, repr=False)
 class HierarchicalClassifier(ClassifierMixin, BaseEstimator, Saveable):
     """Sorts rows down a label tree, with a copy of `estimator` at each fork.
 
@@ -65,13 +67,11 @@ class HierarchicalClassifier(ClassifierMixin, BaseEstimator, Saveable):
     stages_ : a `Stage` for each node with two or more branches in `y`, from the top down.
     """
 
-    def __init__(
-        self, estimator: Any = None, tree: Any = None, *, routing: str = "product", random_state: Any = None
-    ) -> None:
-        self.estimator = estimator
-        self.tree = tree
-        self.routing = routing
-        self.random_state = random_state
+    estimator: Any = None
+    tree: Any = None
+    _: KW_ONLY
+    routing: str = "product"
+    random_state: Any = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """`groups` goes to the stages that accept it, for their inner folds."""
@@ -133,11 +133,9 @@ class HierarchicalClassifier(ClassifierMixin, BaseEstimator, Saveable):
         rows = np.flatnonzero(branch >= 0)
         children, targets = np.unique(branch[rows], return_inverse=True)
         estimator = seeded_copy(or_our_forest(self.estimator), random)
-        extras = {}
+        extras = groups_if_taken(estimator, None if groups is None else np.asarray(groups)[rows])
         if sample_weight is not None:
             extras["sample_weight"] = np.asarray(sample_weight)[rows]
-        if groups is not None and has_fit_parameter(estimator, "groups"):
-            extras["groups"] = np.asarray(groups)[rows]
         estimator.fit(X if len(rows) == len(nodes) else _safe_indexing(X, rows), targets, **extras)
         return Stage(node, children, estimator)
 

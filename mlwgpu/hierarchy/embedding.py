@@ -1,5 +1,6 @@
 """PCA and t-SNE that place new points, kept as arrays."""
 
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -28,12 +29,13 @@ PLACING = {
 }
 
 
+@dataclass(eq=False, repr=False)
 class PCAEmbedding(TransformerMixin, BaseEstimator, Saveable):
     """The first principal components; fewer than `n_components` if the data has no more."""
 
-    def __init__(self, n_components: int = 2, *, random_state: Any = None) -> None:
-        self.n_components = n_components
-        self.random_state = random_state
+    n_components: int = 2
+    _: KW_ONLY
+    random_state: Any = None
 
     def fit(self, X: Any, y: Any = None) -> Self:
         check_scalar(self.n_components, "n_components", Integral, min_val=1)
@@ -52,6 +54,7 @@ class PCAEmbedding(TransformerMixin, BaseEstimator, Saveable):
             raise ValueError("The principal components do not fit their columns.")
 
 
+@dataclass(eq=False, repr=False)
 class TSNEEmbedding(TransformerMixin, BaseEstimator, Saveable):
     """A t-SNE map of the training rows (openTSNE), into which `transform` places new rows without moving it.
 
@@ -63,13 +66,11 @@ class TSNEEmbedding(TransformerMixin, BaseEstimator, Saveable):
     perplexity : at most (n - 1) / 3 is used.
     """
 
-    def __init__(
-        self, n_components: int = 2, *, perplexity: float = 30, n_jobs: int | None = -1, random_state: Any = None
-    ) -> None:
-        self.n_components = n_components
-        self.perplexity = perplexity
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    n_components: int = 2
+    _: KW_ONLY
+    perplexity: float = 30
+    n_jobs: int | None = -1
+    random_state: Any = None
 
     def fit(self, X: Any, y: Any = None) -> Self:
         check_scalar(self.n_components, "n_components", Integral, min_val=1, max_val=3)

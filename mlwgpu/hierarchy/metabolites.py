@@ -1,5 +1,6 @@
 """A hierarchy that starts from molecules, and remembers which kind of descriptor it learnt from."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +18,7 @@ from mlwgpu.saving import Saveable
 KINDS = {"mordred": "SMILES", "padel": "a data frame of PaDEL descriptors"}
 
 
+@dataclass(eq=False, repr=False)
 class MetaboliteClassifier(ClassifierMixin, BaseEstimator, Saveable):
     """Sorts molecules, not patients. X is a list of SMILES, or with `descriptors="padel"` a frame of PaDEL's columns.
 
@@ -33,20 +35,12 @@ class MetaboliteClassifier(ClassifierMixin, BaseEstimator, Saveable):
     descriptor_names_ : the names of its columns.
     """
 
-    def __init__(
-        self,
-        hierarchy: HierarchicalClassifier,
-        *,
-        descriptors: str = "mordred",
-        cache: bool = True,
-        n_jobs: int | None = -1,
-        verbose: bool = False,
-    ) -> None:
-        self.hierarchy = hierarchy
-        self.descriptors = descriptors
-        self.cache = cache
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    hierarchy: HierarchicalClassifier
+    _: KW_ONLY
+    descriptors: str = "mordred"
+    cache: bool = True
+    n_jobs: int | None = -1
+    verbose: bool = False
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         return self.fit_described(self._describe(X), y, groups)

@@ -1,12 +1,12 @@
 """The paper's dropout network, trained with torch and kept as arrays."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from itertools import pairwise
 from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_random_state, check_scalar
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from mlwgpu import device as devices
 from mlwgpu.extras import require
 from mlwgpu.progress import progress_bar
-from mlwgpu.saving import Saveable
+from mlwgpu.study.base import ProbabilisticClassifier
 from mlwgpu.study.network import DenseNetwork
 
 LAST_DECAY_STEP = 10_000
@@ -24,7 +24,8 @@ def learning_rate_at(step: int, initial: float, decay: float) -> float:
     return initial * decay ** min(step, LAST_DECAY_STEP)
 
 
-class DropoutNetworkClassifier(ClassifierMixin, BaseEstimator, Saveable):
+@dataclass(eq=False, repr=False)
+class DropoutNetworkClassifier(ProbabilisticClassifier):
     """ReLU layers with dropout, trained by Adam on the cross-entropy of full batches.
 
     Parameters
@@ -36,26 +37,15 @@ class DropoutNetworkClassifier(ClassifierMixin, BaseEstimator, Saveable):
     device : "auto" trains on a GPU if torch sees one. Predictions use NumPy, and need no torch.
     """
 
-    def __init__(
-        self,
-        hidden: Sequence[int] = (300, 400, 300),
-        *,
-        dropout: float = 0.5,
-        learning_rate: float = 0.01,
-        decay: float = 0.999,
-        epochs: int = 500,
-        device: str = "auto",
-        random_state: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        self.hidden = hidden
-        self.dropout = dropout
-        self.learning_rate = learning_rate
-        self.decay = decay
-        self.epochs = epochs
-        self.device = device
-        self.random_state = random_state
-        self.verbose = verbose
+    hidden: Sequence[int] = (300, 400, 300)
+    _: KW_ONLY
+    dropout: float = 0.5
+    learning_rate: float = 0.01
+    decay: float = 0.999
+    epochs: int = 500
+    device: str = "auto"
+    random_state: Any = None
+    verbose: bool = False
 
     def fit(self, X: Any, y: Any) -> Self:
         self._check_settings()
@@ -76,10 +66,6 @@ class DropoutNetworkClassifier(ClassifierMixin, BaseEstimator, Saveable):
     def predict_proba(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         return self.network_.predict_proba(validate_data(self, X, reset=False))
-
-    def predict(self, X: Any) -> np.ndarray:
-        best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[best]
 
     def _train(self, X: np.ndarray, y: np.ndarray) -> tuple[list[np.ndarray], list[np.ndarray], np.ndarray]:
         torch = require("torch", "hierarchy")

@@ -1,6 +1,7 @@
 """Information gain on Fayyad and Irani's (1993) MDL bins, with WEKA's count of candidate cuts."""
 
 import warnings
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
 from typing import Any, Self
 
@@ -33,6 +34,7 @@ def information_gain(X: Any, y: Any, n_jobs: int | None = -1) -> tuple[np.ndarra
     return np.concatenate([gains for gains, _ in parts]), [edges for _, cuts in parts for edges in cuts]
 
 
+@dataclass(eq=False, repr=False)
 class InformationGainSelector(SelectorMixin, BaseEstimator, Saveable):
     """Keeps the columns whose information gain is above 0, or the best `max_features` of them.
 
@@ -42,9 +44,9 @@ class InformationGainSelector(SelectorMixin, BaseEstimator, Saveable):
     selected_ : the kept columns' numbers, best first.
     """
 
-    def __init__(self, max_features: int | None = None, *, n_jobs: int | None = -1) -> None:
-        self.max_features = max_features
-        self.n_jobs = n_jobs
+    max_features: int | None = None
+    _: KW_ONLY
+    n_jobs: int | None = -1
 
     def fit(self, X: Any, y: Any) -> Self:
         if self.max_features is not None:

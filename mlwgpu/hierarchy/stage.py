@@ -1,17 +1,19 @@
 """What one fork of the tree does with descriptors: scale, select, embed, classify."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, OneToOneFeatureMixin, TransformerMixin
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+from sklearn.utils.validation import check_is_fitted
 
 from mlwgpu.hierarchy.classifier import class_vectors, or_our_forest, seeded_copy
 from mlwgpu.hierarchy.selection import InformationGainSelector
 from mlwgpu.profiling import stage
 from mlwgpu.saving import Saveable
-from mlwgpu.study.linear import AcceptsMissing, column_medians, impute
+from mlwgpu.study.base import AcceptsMissing, ProbabilisticClassifier, groups_if_taken
+from mlwgpu.study.linear import column_medians, impute
 
 
 class RangeScaler(AcceptsMissing, OneToOneFeatureMixin, TransformerMixin, BaseEstimator, Saveable):
@@ -39,7 +41,8 @@ class RangeScaler(AcceptsMissing, OneToOneFeatureMixin, TransformerMixin, BaseEs
             raise ValueError("A scaler's arrays do not match its columns.")
 
 
-class StageClassifier(AcceptsMissing, ClassifierMixin, BaseEstimator, Saveable):
+@dataclass(eq=False, repr=False)
+class StageClassifier(AcceptsMissing, ProbabilisticClassifier):
     """Min-max scaling, selection by information gain, an optional embedding, then `classifier`.
 
     Parameters
@@ -51,20 +54,12 @@ class StageClassifier(AcceptsMissing, ClassifierMixin, BaseEstimator, Saveable):
     random_state : if given, seeds the classifier and the embedding in place of their own seeds.
     """
 
-    def __init__(
-        self,
-        classifier: Any = None,
-        embedding: Any = None,
-        *,
-        max_features: int | None = None,
-        n_jobs: int | None = -1,
-        random_state: Any = None,
-    ) -> None:
-        self.classifier = classifier
-        self.embedding = embedding
-        self.max_features = max_features
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    classifier: Any = None
+    embedding: Any = None
+    _: KW_ONLY
+    max_features: int | None = None
+    n_jobs: int | None = -1
+    random_state: Any = None
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         X, y = self._validated(X, y)
@@ -78,9 +73,8 @@ class StageClassifier(AcceptsMissing, ClassifierMixin, BaseEstimator, Saveable):
             with stage("embedding"):
                 rows = self.embedding_.fit_transform(rows, y)
         self.classifier_ = seeded_copy(or_our_forest(self.classifier), random)
-        grouped = groups is not None and has_fit_parameter(self.classifier_, "groups")
         with stage("classifier"):
-            self.classifier_.fit(rows, y, **({"groups": groups} if grouped else {}))
+            self.classifier_.fit(rows, y, **groups_if_taken(self.classifier_, groups))
         self.classes_ = np.unique(y)
         return self
 
@@ -92,7 +86,3 @@ class StageClassifier(AcceptsMissing, ClassifierMixin, BaseEstimator, Saveable):
     def predict_proba(self, X: Any) -> np.ndarray:
         rows = self.selected_columns(X)
         return class_vectors(self.classifier_, rows if self.embedding_ is None else self.embedding_.transform(rows))
-
-    def predict(self, X: Any) -> np.ndarray:
-        best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[best]

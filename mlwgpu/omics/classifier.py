@@ -2,33 +2,35 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import accuracy_score
 from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from mlwgpu.deep import MLWGCForestClassifier
+from mlwgpu.deep.vote import POWERS
 from mlwgpu.io.log import examples
 from mlwgpu.io.tables import align_columns
-from mlwgpu.omics.fusion import fuse, fusion_weights
+from mlwgpu.omics.fusion import fit_sharpness, fuse, fusion_weights
 from mlwgpu.omics.layers import Layer, as_layers, per_sample
 from mlwgpu.omics.modality import ModalityModel, Samples, select
 from mlwgpu.omics.selection import LassoSelector
 from mlwgpu.profiling import stage
 from mlwgpu.progress import progress_bar
-from mlwgpu.saving import Saveable
+from mlwgpu.study.base import AcceptsMissing, ProbabilisticClassifier
 from mlwgpu.study.folds import group_codes
-from mlwgpu.study.linear import AcceptsMissing, RidgeLogisticClassifier
+from mlwgpu.study.linear import RidgeLogisticClassifier
 from mlwgpu.study.predictions import prediction_frame
 from mlwgpu.study.ranges import check_range
 
 
-class MultiOmicsClassifier(AcceptsMissing, ClassifierMixin, BaseEstimator, Saveable):
+@dataclass(eq=False, repr=False)
+class MultiOmicsClassifier(AcceptsMissing, ProbabilisticClassifier):
     """One model for each modality, fused by their inner-fold accuracies.
 
     In each modality, columns and samples that are over half missing are dropped, the rest is imputed, a lasso selects
@@ -48,43 +50,30 @@ class MultiOmicsClassifier(AcceptsMissing, ClassifierMixin, BaseEstimator, Savea
     extra_voters : classifiers, or (name, classifier) pairs, that vote beside ridge logistic regression.
     estimator : classifier or None
         Takes the place of the deep forest, and so of the three parameters above.
-    inner_folds : folds that repeat the selection, to give the voters' weights and sharpness, and γ.
+    inner_folds : folds that repeat the selection, to give the voters' weights and sharpness, γ and `sharpness_`.
     device, n_jobs, random_state, verbose : as in `MLWGCForestClassifier`.
 
     Attributes
     ----------
     gamma_ : the fusion weights, in the order of `modalities_`.
+    sharpness_ : the powers that calibrate the fused probabilities of a sample with 2, 3, ... modalities.
     modalities_ : the modalities' names.
     selected_features_ : for each modality, the names (or, without names, positions) of the selected columns.
     models_ : for each modality, its `ModalityModel`; the deep forest is its `estimator_`.
     """
 
-    def __init__(
-        self,
-        modalities: Mapping[str, Any] | None = None,
-        *,
-        budget: int | str | None = 200,
-        n_trees: int = 300,
-        n_cascade_trees: int | None = None,
-        extra_voters: Sequence[Any] = (),
-        estimator: Any = None,
-        inner_folds: int = 3,
-        device: str = "auto",
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        verbose: int = 0,
-    ) -> None:
-        self.modalities = modalities
-        self.budget = budget
-        self.n_trees = n_trees
-        self.n_cascade_trees = n_cascade_trees
-        self.extra_voters = extra_voters
-        self.estimator = estimator
-        self.inner_folds = inner_folds
-        self.device = device
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
+    modalities: Mapping[str, Any] | None = None
+    _: KW_ONLY
+    budget: int | str | None = 200
+    n_trees: int = 300
+    n_cascade_trees: int | None = None
+    extra_voters: Sequence[Any] = ()
+    estimator: Any = None
+    inner_folds: int = 3
+    device: str = "auto"
+    n_jobs: int | None = None
+    random_state: Any = None
+    verbose: int = 0
 
     def parts(self) -> tuple[LassoSelector, Any, int]:
         """The unfitted selector and estimator that each modality gets, and the seed of the inner folds."""
@@ -112,17 +101,19 @@ class MultiOmicsClassifier(AcceptsMissing, ClassifierMixin, BaseEstimator, Savea
         groups = group_codes(None if groups is None else per_sample(groups, layers, ids, "groups"), len(y))
         classes, y = np.unique(y, return_inverse=True)
         selector, estimator, seed = self.parts()
-        models = {}
+        models, held_out = {}, []
         with progress_bar("Fitting", len(layers), bool(self.verbose)) as advance:
             for name, layer in layers.items():
                 with stage(name):
-                    samples = Samples(layer.values(name), y[layer.rows], groups[layer.rows])
+                    samples = Samples(layer.values(name), y[layer.rows], groups[layer.rows], layer.rows)
                     training = select(name, samples, selector, self.inner_folds, seed)
                     models[name] = ModalityModel(estimator, training, len(classes))
+                    held_out.append(models[name].weigh(estimator, training, len(y)))
                 advance(1)
         self.classes_, self.class_prior_ = classes, np.bincount(y) / len(y)
         self.models_, self.modalities_ = models, list(models)
         self.gamma_ = fusion_weights([model.accuracy_ for model in models.values()])
+        self.sharpness_ = fit_sharpness(np.stack(held_out), self.gamma_, y)
         self.selected_features_ = {name: _names(layers[name], models[name].columns_) for name in layers}
         self.n_features_in_ = sum(model.n_columns_ for model in models.values())
         return self
@@ -163,14 +154,10 @@ class MultiOmicsClassifier(AcceptsMissing, ClassifierMixin, BaseEstimator, Savea
                 f"{empty.sum()} samples are over half missing in every modality and {outcome}: {examples(ids[empty])}.",
                 stacklevel=3,
             )
-        return fuse(vectors, self.gamma_, self.class_prior_)
+        return fuse(vectors, self.gamma_, self.class_prior_, self.sharpness_)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         return self._fuse(*self._modality_proba(X), "get the training classes' shares")
-
-    def predict(self, X: Any) -> np.ndarray:
-        best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[best]
 
     def predict_frame(self, X: Any) -> pd.DataFrame:
         """By sample id: the predicted class, its confidence, each class's probability and the modalities used."""
@@ -199,6 +186,8 @@ class MultiOmicsClassifier(AcceptsMissing, ClassifierMixin, BaseEstimator, Savea
         if hasattr(self, "models_") and not (
             self.modalities_ == list(self.models_) == list(self.selected_features_)
             and self.gamma_.shape == (len(self.models_),)
+            and self.sharpness_.shape == (len(self.models_) - 1,)
+            and np.isin(self.sharpness_, POWERS).all()
             and all(model.n_classes_ == len(self.classes_) == len(self.class_prior_) for model in self.models_.values())
         ):
             raise ValueError("A multi-omics model's parts do not match each other.")

@@ -38,6 +38,14 @@ class Plan:
     rivals: dict[str, Any]  # further classifiers, which see all usable columns
     sweep: list[tuple[int, int]]  # scanning and cascade tree counts
 
+    @property
+    def n_classes(self) -> int:
+        return int(self.y.max()) + 1
+
+    @property
+    def fuses(self) -> bool:
+        return len(self.values) > 1
+
     def on_one_core(self) -> "Plan":
         """Gives the same results."""
         return replace(
@@ -54,6 +62,7 @@ class FoldResult(Saveable):
     rows: np.ndarray  # the tested samples that have this modality
     proba: dict[str, np.ndarray] = field(default_factory=dict)
     inner_accuracy: dict[str, float] = field(default_factory=dict)
+    held_out: dict[str, np.ndarray] = field(default_factory=dict)  # inner-fold vectors, where they sharpen the fusion
     features: dict[str, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)  # columns and importances
     weights: dict[str, Any] = field(default_factory=dict)  # of our model
 
@@ -66,8 +75,8 @@ def sweep_name(scan_trees: int, cascade_trees: int) -> str:
 
 
 def _score_forest(plan: Plan, training: Training, selected: np.ndarray, result: FoldResult) -> None:
-    model = ModalityModel(plan.forest, training, int(plan.y.max()) + 1)
-    forest = model.estimator_
+    model = ModalityModel(plan.forest, training, plan.n_classes)
+    forest, held_out = model.estimator_, model.weigh(plan.forest, training, len(plan.y))
     result.add(OURS, model.proba(selected), model.accuracy_)
     result.add(PUBLISHED, model.proba(selected, lambda X: forest.voter_proba(X)[0]), model.voter_accuracies_[0])
     result.features[OURS] = model.used()
@@ -87,6 +96,8 @@ def _score_forest(plan: Plan, training: Training, selected: np.ndarray, result: 
             other = fit_clone(resized, training.whole, plan.seed)
         other.vote_ = forest.vote_  # the inner folds use few trees whatever the count, so they would only repeat
         result.add(sweep_name(scan_trees, cascade_trees), model.proba(selected, other.predict_proba), model.accuracy_)
+    if plan.fuses:
+        result.held_out = {name: held_out for name in result.proba if name != PUBLISHED}
 
 
 def _score_others(
@@ -94,7 +105,9 @@ def _score_others(
 ) -> None:
     for name, estimator in estimators.items():
         with stage(name):
-            model = ModalityModel(estimator, training, int(plan.y.max()) + 1, weighed=len(plan.values) > 1)
+            model = ModalityModel(estimator, training, plan.n_classes)
+            if plan.fuses:
+                result.held_out[name] = model.weigh(estimator, training, len(plan.y))
             result.add(name, model.proba(X_test[:, model.columns_]), model.accuracy_)
         if name in plan.rivals and hasattr(model.estimator_, "feature_importances_"):
             result.features[name] = model.used()
@@ -111,7 +124,7 @@ class Prepared(NamedTuple):
 def prepare_task(plan: Plan, task: Task) -> Prepared:
     fold, name, forest = plan.folds[task.fold], task.modality, plan.forest
     rows = plan.rows[name]
-    samples = Samples(plan.values[name], plan.y[rows], plan.groups[rows])
+    samples = Samples(plan.values[name], plan.y[rows], plan.groups[rows], rows)
     train, tested = samples.take(np.flatnonzero(np.isin(rows, fold.train))), np.isin(rows, fold.test)
     X_test, others = samples.X[tested], FoldResult(rows[tested])
     with stage(name):
@@ -132,6 +145,7 @@ def finish_task(plan: Plan, task: Task, prepared: Prepared) -> FoldResult:
         _score_forest(plan, training, selected_test, result)
     result.proba |= others.proba
     result.inner_accuracy |= others.inner_accuracy
+    result.held_out |= others.held_out
     result.features |= others.features
     return result
 

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.utils.validation import has_fit_parameter
 
 from mlwgpu.deep import MLWGCForestClassifier
 from mlwgpu.deep.vote import fit_vote
 from mlwgpu.omics.selection import MOST_MISSING, LassoSelector, check_columns
 from mlwgpu.profiling import stage
 from mlwgpu.saving import Saveable
+from mlwgpu.study.base import groups_if_taken
 from mlwgpu.study.folds import inner_splits
 from mlwgpu.study.linear import impute
 
@@ -25,9 +25,10 @@ class Samples(NamedTuple):
     X: np.ndarray
     y: np.ndarray  # class numbers
     groups: np.ndarray
+    rows: np.ndarray  # their positions among the samples of all modalities
 
     def take(self, rows: np.ndarray) -> "Samples":
-        return self if len(rows) == len(self.y) else Samples(self.X[rows], self.y[rows], self.groups[rows])
+        return self if len(rows) == len(self.y) else Samples(*(values[rows] for values in self))
 
 
 @dataclass(frozen=True)
@@ -43,10 +44,9 @@ class Training:
     def held_out_y(self) -> np.ndarray:
         return np.concatenate([test.y for _, test in self.inner])
 
-
-def mostly_present(X: np.ndarray) -> np.ndarray:
-    """Which rows are at most half missing."""
-    return np.isnan(X).sum(axis=1) <= MOST_MISSING * X.shape[1]
+    @property
+    def held_out_rows(self) -> np.ndarray:
+        return np.concatenate([test.rows for _, test in self.inner])
 
 
 def usable_parts(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -73,9 +73,9 @@ def select(name: str, samples: Samples, selector: LassoSelector, n_inner_folds: 
         inner = []
         for train, test in splits:
             part = samples.take(train)
-            fitted = clone(selector).fit(*part)
+            fitted = clone(selector).fit(part.X, part.y, part.groups)
             inner.append((reduced(part, fitted), reduced(samples.take(test), fitted)))
-        fitted = clone(selector).fit(*samples)
+        fitted = clone(selector).fit(samples.X, samples.y, samples.groups)
     return Training(fitted, reduced(samples, fitted), inner, seed)
 
 
@@ -86,8 +86,7 @@ def fit_clone(estimator: Any, samples: Samples, seed: int) -> Any:
     )
     seeded = clone(estimator).set_params(**dict.fromkeys(unseeded, seed))
     shared_groups = len(np.unique(samples.groups)) < len(samples.y)
-    extra = {"groups": samples.groups} if shared_groups and has_fit_parameter(estimator, "groups") else {}
-    return seeded.fit(samples.X, samples.y, **extra)
+    return seeded.fit(samples.X, samples.y, **groups_if_taken(estimator, samples.groups if shared_groups else None))
 
 
 def _voter_proba(forest: MLWGCForestClassifier, train: Samples, X: np.ndarray, seed: int) -> np.ndarray:
@@ -110,22 +109,22 @@ class ModalityModel(Saveable):
     estimator_ : fitted on the selected, imputed columns, with class numbers as labels.
     columns_, medians_ : the positions of those columns, and their training medians.
     lowest_, highest_ : their ranges in training.
-    accuracy_ : over the inner folds.
+    accuracy_ : over the inner folds; 1 until `weigh` has run them.
     voter_accuracies_ : the same for each voter of a deep forest; otherwise empty.
     """
 
-    def __init__(self, estimator: Any, training: Training, n_classes: int, weighed: bool = True) -> None:
-        """Without `weighed`, the inner folds are skipped: the only modality needs no γ."""
+    def __init__(self, estimator: Any, training: Training, n_classes: int) -> None:
         self.n_classes_, self.n_columns_ = n_classes, training.selector.n_features_in_
         self.columns_, self.medians_ = training.selector.columns_, training.selector.medians_
         self.lowest_, self.highest_ = training.whole.X.min(axis=0), training.whole.X.max(axis=0)
         self.accuracy_, self.voter_accuracies_ = 1.0, np.empty(0)
         with stage("model"):
             self.estimator_ = fit_clone(estimator, training.whole, training.seed)
-        if not weighed:
-            return
+
+    def weigh(self, estimator: Any, training: Training, n_samples: int) -> np.ndarray:
+        """Runs the inner folds. Returns the held-out vectors of all samples, with NaN for those not held out."""
+        y = np.searchsorted(self.estimator_.classes_, training.held_out_y)
         with stage("inner folds"):
-            y = np.searchsorted(self.estimator_.classes_, training.held_out_y)
             if isinstance(estimator, MLWGCForestClassifier):
                 held_out = self._refit_vote(estimator, training, y)
             else:
@@ -133,6 +132,14 @@ class ModalityModel(Saveable):
                     [fit_clone(estimator, a, training.seed).predict_proba(b.X) for a, b in training.inner]
                 )
         self.accuracy_ = float(np.mean(held_out.argmax(axis=1) == y))
+        return self._spread(held_out, training.held_out_rows, n_samples)
+
+    def _spread(self, vectors: np.ndarray, rows: np.ndarray, n_samples: int) -> np.ndarray:
+        """Over all the study's classes, of which this modality may lack some, and with NaN in the other rows."""
+        proba = np.full((n_samples, self.n_classes_), np.nan)
+        proba[rows] = 0
+        proba[np.ix_(rows, self.estimator_.classes_)] = vectors
+        return proba
 
     def _refit_vote(self, forest: MLWGCForestClassifier, training: Training, y: np.ndarray) -> np.ndarray:
         vectors = np.concatenate(
@@ -145,13 +152,11 @@ class ModalityModel(Saveable):
 
     def proba(self, selected: np.ndarray, predict: Any = None) -> np.ndarray:
         """Probabilities of all the study's classes from the selected columns; NaN for a row over half missing."""
-        usable = mostly_present(selected)
-        proba = np.full((len(selected), self.n_classes_), np.nan)
-        if usable.any():
-            proba[usable] = 0
-            known = (predict or self.estimator_.predict_proba)(impute(selected[usable], self.medians_))
-            proba[np.ix_(usable, self.estimator_.classes_)] = known
-        return proba
+        rows = np.flatnonzero(np.isnan(selected).mean(axis=1) <= MOST_MISSING)
+        if not len(rows):
+            return np.full((len(selected), self.n_classes_), np.nan)
+        known = (predict or self.estimator_.predict_proba)(impute(selected[rows], self.medians_))
+        return self._spread(known, rows, len(selected))
 
     def used(self) -> tuple[np.ndarray, np.ndarray]:
         """The positions of the columns that the estimator uses, and their importances."""

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from mlwgpu.omics.fold import MAJORITY, OURS, FoldResult, Plan, Task, sweep_name
-from mlwgpu.omics.fusion import fuse, fusion_weights
+from mlwgpu.omics.fusion import fit_sharpness, fuse, fusion_weights
 from mlwgpu.study.metrics import Scores, accuracy_gain, score_classes, share_correct
 from mlwgpu.study.predictions import prediction_frame
 
@@ -62,6 +62,13 @@ class Study:
         results = (self._results[Task(fold, modality)] for modality in self.modalities)
         return fusion_weights([1.0 if model == MAJORITY else result.inner_accuracy[model] for result in results])
 
+    def _sharpness(self, model: str, fold: int) -> np.ndarray:
+        """Empty for one modality, and for the published model, which is fused as published."""
+        held_out = [self._results[Task(fold, modality)].held_out for modality in self.modalities]
+        if model not in held_out[0]:
+            return np.empty(0)
+        return fit_sharpness(np.stack([each[model] for each in held_out]), self._gamma(model, fold), self._plan.y)
+
     def _out_of_fold(self, vectors_of: Callable[[int], np.ndarray]) -> np.ndarray:
         """(repeats, samples, classes), with NaN for a sample that was not predicted."""
         proba = np.full((self.n_repeats, len(self.ids), len(self.classes)), np.nan)
@@ -72,7 +79,7 @@ class Study:
     def _fused(self, model: str) -> np.ndarray:
         def of_fold(fold: int) -> np.ndarray:
             vectors = np.stack([self._vectors(model, fold, modality) for modality in self.modalities])
-            return fuse(vectors, self._gamma(model, fold), self._prior(fold))
+            return fuse(vectors, self._gamma(model, fold), self._prior(fold), self._sharpness(model, fold))
 
         return self._out_of_fold(of_fold)
 
@@ -86,7 +93,7 @@ class Study:
         return score_classes(plan.y[rows], proba[:, rows], plan.groups[rows], plan.seed, **where)
 
     def _score_modalities(self) -> dict[str, dict[str, Scores]]:
-        if len(self.modalities) == 1:
+        if not self._plan.fuses:
             return {self.modalities[0]: self.scores}
         found = {}
         for modality in self.modalities:

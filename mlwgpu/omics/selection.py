@@ -1,5 +1,6 @@
 """Column selection by one lasso a class."""
 
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
 from typing import Any, Self
 
@@ -13,9 +14,10 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from mlwgpu.saving import Saveable
+from mlwgpu.study.base import AcceptsMissing
 from mlwgpu.study.folds import inner_splits
 from mlwgpu.study.lasso import class_indicators, entry_order, lasso_paths
-from mlwgpu.study.linear import AcceptsMissing, column_medians, impute
+from mlwgpu.study.linear import column_medians, impute
 
 MOST_MISSING = 0.5
 _BLOCK_CELLS = 400_000  # a block stays in the cache through all its passes
@@ -61,6 +63,7 @@ def _held_out_errors(Z: np.ndarray, Y: np.ndarray, split: tuple[np.ndarray, ...]
     return total
 
 
+@dataclass(eq=False, repr=False)
 class LassoSelector(AcceptsMissing, SelectorMixin, BaseEstimator, Saveable):
     """Keeps the columns that one lasso a class selects, in their input order, with missing values imputed.
 
@@ -83,10 +86,10 @@ class LassoSelector(AcceptsMissing, SelectorMixin, BaseEstimator, Saveable):
     penalty_ : the penalty at which the last one entered; 0 if no lasso was needed.
     """
 
-    def __init__(self, budget: int | str | None = 200, *, n_jobs: int | None = None, random_state: Any = None) -> None:
-        self.budget = budget
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    budget: int | str | None = 200
+    _: KW_ONLY
+    n_jobs: int | None = None
+    random_state: Any = None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,28 +1,17 @@
 """Imputation, scaling and linear classifiers, kept as plain arrays so that no library's version can lock a file."""
 
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit, log_expit, softmax
-from sklearn.base import BaseEstimator, ClassifierMixin, OneToOneFeatureMixin, TransformerMixin
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.linear_model import LogisticRegression
-from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from mlwgpu.saving import Saveable
-
-
-class AcceptsMissing:
-    """For estimators that take NaN. List it before scikit-learn's base classes."""
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()  # type: ignore[misc]
-        tags.input_tags.allow_nan = True
-        return tags
-
-    def _validated(self, *arrays: ArrayLike, **options: Any) -> Any:
-        return validate_data(self, *arrays, **{"dtype": np.float64, "ensure_all_finite": "allow-nan", **options})
+from mlwgpu.study.base import AcceptsMissing, ProbabilisticClassifier
 
 
 def column_medians(X: np.ndarray) -> np.ndarray:
@@ -70,24 +59,21 @@ class Standardiser(AcceptsMissing, OneToOneFeatureMixin, TransformerMixin, BaseE
             raise ValueError("A standardiser's arrays do not match its columns.")
 
 
-class LinearClassifier(AcceptsMissing, ClassifierMixin, BaseEstimator, Saveable):
-    """Base of the logistic models. A subclass's `fit` sets `classes_`, `coef_` and `intercept_`.
+class LinearClassifier(AcceptsMissing, ProbabilisticClassifier):
+    """Base of the logistic models. A subclass's `fit` sets `scaler_`, `classes_`, `coef_` and `intercept_`.
 
-    `coef_` has one row for two classes, and otherwise one a class. A subclass that prepares its input overrides
-    `_prepare`.
+    `coef_` has one row for two classes, and otherwise one a class.
     """
 
+    scaler_: Standardiser
     classes_: np.ndarray
     coef_: np.ndarray
     intercept_: np.ndarray
     _one_vs_rest = False  # whether the rows are separate binary models, whose probabilities need normalising
 
-    def _prepare(self, X: np.ndarray) -> np.ndarray:
-        return X
-
     def decision_function(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)
-        scores = self._prepare(self._validated(X, reset=False)) @ self.coef_.T + self.intercept_
+        scores = self.scaler_.apply(self._validated(X, reset=False)) @ self.coef_.T + self.intercept_
         return scores[:, 0] if len(self.classes_) == 2 else scores
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
@@ -95,10 +81,6 @@ class LinearClassifier(AcceptsMissing, ClassifierMixin, BaseEstimator, Saveable)
         if scores.ndim == 1:
             return expit(np.column_stack([-scores, scores]))
         return softmax(log_expit(scores) if self._one_vs_rest else scores, axis=1)
-
-    def predict(self, X: ArrayLike) -> np.ndarray:
-        best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[best]
 
     @property
     def feature_importances_(self) -> np.ndarray:
@@ -114,6 +96,7 @@ class LinearClassifier(AcceptsMissing, ClassifierMixin, BaseEstimator, Saveable)
             raise ValueError("A linear model's coefficients do not match its classes.")
 
 
+@dataclass(eq=False, repr=False)
 class RidgeLogisticClassifier(LinearClassifier):
     """Multinomial logistic regression with an L2 penalty, on imputed and standardised columns.
 
@@ -122,8 +105,7 @@ class RidgeLogisticClassifier(LinearClassifier):
     C : the inverse of the penalty's strength, as in scikit-learn.
     """
 
-    def __init__(self, C: float = 0.05) -> None:
-        self.C = C
+    C: float = 0.05
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         X, y = self._validated(X, y)
@@ -131,6 +113,3 @@ class RidgeLogisticClassifier(LinearClassifier):
         solved = LogisticRegression(C=self.C, max_iter=1000).fit(self.scaler_.apply(X), y)
         self.classes_, self.coef_, self.intercept_ = solved.classes_, solved.coef_, solved.intercept_
         return self
-
-    def _prepare(self, X: np.ndarray) -> np.ndarray:
-        return self.scaler_.apply(X)

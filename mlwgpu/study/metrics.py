@@ -15,12 +15,12 @@ from numpy.typing import ArrayLike
 from scipy import sparse, stats
 from sklearn.metrics import roc_curve
 
-import mlwgpu
+from mlwgpu.deep.hum import hum_score
 from mlwgpu.study.folds import group_codes, inner_splits
+from mlwgpu.study.hum_interval import PARTS, hum_without_each, jackknife_margin
 
 ESTIMATES = ("accuracy", "precision", "recall", "f1", "auc", "hum")
 _BATCH_CELLS = 4_000_000
-_JACKKNIFE_PARTS = 10
 
 
 class Estimate(NamedTuple):
@@ -117,19 +117,12 @@ def _macro(scores: np.ndarray) -> np.ndarray:
 
 
 def _hum(y: np.ndarray, repeats: np.ndarray, groups: np.ndarray, seed: int, where: dict[str, Any]) -> Estimate:
-    """HUM costs too much to bootstrap, so its interval is a jackknife's over ten stratified parts."""
     if len(np.unique(y)) < repeats.shape[2]:
         return Estimate(np.nan, np.nan, np.nan)
-
-    def hum_of(rows: np.ndarray | slice) -> float:
-        return float(np.mean([mlwgpu.hum_score(y[rows], proba[rows], **where) for proba in repeats]))
-
-    value = hum_of(slice(None))
-    without = np.array([hum_of(rest) for rest, _ in inner_splits(y, _JACKKNIFE_PARTS, groups, seed)])
-    if len(without) < 2:
-        return Estimate(value, np.nan, np.nan)
-    half = float(stats.t.ppf(0.975, len(without) - 1) * np.sqrt((len(without) - 1) * without.var()))
-    return Estimate(value, max(0.0, value - half), min(1.0, value + half))
+    value = float(np.mean([hum_score(y, proba, **where) for proba in repeats]))
+    parts = [part for _, part in inner_splits(y, PARTS, groups, seed)]
+    margin = jackknife_margin(np.mean([hum_without_each(y, proba, parts, **where) for proba in repeats], axis=0))
+    return Estimate(value, *np.clip([value - margin, value + margin], 0, 1).tolist())
 
 
 def _roc(positive: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -172,7 +165,7 @@ def score_classes(
         recall=recall,
         f1=f1,
         auc=auc,
-        hum=_hum(y, repeats, codes, seed, where),
+        hum=auc if n_classes == 2 else _hum(y, repeats, codes, seed, where),  # of two classes, it is the AUC
         confidence=float(repeats.max(axis=2).mean()),
         confusion=np.bincount(cells, minlength=n_classes**2).reshape(n_classes, n_classes),
         per_class=pd.DataFrame({"samples": np.bincount(y, minlength=n_classes), **per_class}),

@@ -3,6 +3,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import softmax
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 from sklearn.ensemble import VotingClassifier
@@ -13,7 +14,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import mlwgpu
 from mlwgpu import MultiOmicsClassifier
-from mlwgpu.omics.fusion import fuse, fusion_weights
+from mlwgpu.omics.fusion import fit_sharpness, fuse, fusion_weights
 from mlwgpu.study import RidgeLogisticClassifier
 from tests.omics.cohorts import make_cohort
 
@@ -34,7 +35,7 @@ def test_the_worked_example_of_fusion():
     assert fuse(vectors, gamma, np.full(3, 1 / 3))[0] == pytest.approx([0.4441, 0.3610, 0.1949], abs=5e-5)
 
 
-def test_fusion_equals_a_soft_vote():
+def test_fusion_is_a_sharpened_soft_vote():
     X = pd.concat(LAYERS.values(), axis=1)
     ours = MultiOmicsClassifier({name: name for name in LAYERS}, budget=None, estimator=GaussianNB()).fit(X, Y)
     voters = [
@@ -42,7 +43,26 @@ def test_fusion_equals_a_soft_vote():
         for name, frame in LAYERS.items()
     ]
     oracle = VotingClassifier(voters, voting="soft", weights=ours.gamma_).fit(X, Y)
-    assert ours.predict_proba(X) == pytest.approx(oracle.predict_proba(X))
+    expected = (oracle.predict_proba(X) + 0.001) ** ours.sharpness_[-1]
+    assert ours.predict_proba(X) == pytest.approx(expected / expected.sum(axis=1, keepdims=True), abs=1e-5)
+
+
+@pytest.mark.parametrize("n_modalities", [1, 2, 4])
+def test_fused_confidence_matches_accuracy_however_many_modalities_a_patient_has(n_modalities):
+    rng = np.random.default_rng(0)
+    y, gamma, prior = rng.integers(3, size=4000), np.full(4, 0.25), np.full(3, 1 / 3)
+    held_out, new = softmax(rng.normal(size=(2, 4, 4000, 3)) + np.eye(3)[y], axis=3)  # each modality's true posterior
+    held_out[rng.random((4, 4000)) < 0.2], new[n_modalities:] = np.nan, np.nan
+    published, ours = fuse(new, gamma, prior), fuse(new, gamma, prior, fit_sharpness(held_out, gamma, y))
+    assert (ours.argmax(axis=1) == published.argmax(axis=1)).all()
+    assert ours.max(axis=1).mean() == pytest.approx(np.mean(ours.argmax(axis=1) == y), abs=0.03)
+
+
+def test_a_few_patients_with_both_modalities_do_not_set_the_sharpness():
+    y = np.arange(100) % 2
+    held_out = np.stack([np.eye(2)[y] * 0.2 + 0.4] * 2)
+    held_out[0, 55:], held_out[1, :50] = np.nan, np.nan
+    assert fit_sharpness(held_out, np.full(2, 0.5), y).tolist() == [1]
 
 
 def test_it_finds_the_planted_columns_and_trusts_the_noise_least(model):

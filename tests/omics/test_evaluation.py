@@ -38,6 +38,13 @@ def test_the_figures_follow_from_the_predictions(study):
     assert study.sweep[6, 6].auc == study.scores["mlwgpu"].auc
 
 
+def test_the_published_model_is_fused_as_published(study):
+    vectors = np.stack([study._vectors("published", 0, name) for name in study.modalities])
+    complete = np.isfinite(vectors).all(axis=(0, 2))
+    expected = np.tensordot(study._gamma("published", 0), vectors[:, complete], 1)
+    assert study._proba["published"][0, study.folds[0].test[complete]] == pytest.approx(expected)
+
+
 def test_planted_columns_lead_the_features_and_are_always_selected(study):
     top = study.features().query("modality == 'rna'").head(3)
     assert set(top["feature"]) == {"rna_0", "rna_1", "rna_2"}

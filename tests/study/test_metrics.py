@@ -6,6 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
+from mlwgpu import hum_score
+from mlwgpu.study.hum_interval import hum_without_each, jackknife_margin
 from mlwgpu.study.metrics import accuracy_gain, bootstrap, proportion, score_classes
 from mlwgpu.study.record import to_json
 
@@ -29,10 +31,20 @@ def test_scores_equal_scikit_learns_when_probabilities_tie(seed, n_classes):
     assert scores.per_class["specificity"][0] == pytest.approx(metrics.recall_score(y != 0, predicted != 0))
 
 
-def test_two_class_hum_and_its_jackknife_agree_with_auc_and_its_bootstrap():
-    scores = score_classes(*tied_predictions(0, 2, n=300))
-    assert scores.hum.value == pytest.approx(scores.auc.value)
-    assert scores.hum == pytest.approx(scores.auc, abs=0.04)  # ten parts give a rough standard error
+def test_two_class_hum_is_the_auc_and_its_jackknife_agrees_with_the_bootstrap():
+    y, proba = tied_predictions(0, 2, n=300)
+    hum = score_classes(y, proba).hum
+    assert hum.value == pytest.approx(hum_score(y, proba))
+    margin = jackknife_margin(hum_without_each(y, proba, np.array_split(np.arange(300), 30)))
+    assert margin == pytest.approx((hum.high - hum.low) / 2, rel=0.3)
+
+
+@pytest.mark.parametrize(("n_classes", "n", "error"), [(3, 60, 1e-12), (5, 40, 1e-12), (4, 120, 0.01), (8, 80, 0)])
+def test_hum_without_a_part_is_the_hum_of_the_other_samples(n_classes, n, error):
+    y, proba = tied_predictions(0, n_classes, n)
+    parts = np.array_split(np.arange(n), 5)
+    expected = [hum_score(np.delete(y, part), np.delete(proba, part, axis=0)) for part in parts]
+    assert hum_without_each(y, proba, parts) == pytest.approx(expected, abs=error)
 
 
 def test_repeats_and_copies_of_a_patient_do_not_narrow_the_intervals():

@@ -1,0 +1,57 @@
+"""HUM with a 95% interval. It costs too much to bootstrap, so the interval is a jackknife's over stratified parts."""
+
+import math
+from itertools import permutations
+from typing import Any
+
+import numpy as np
+from scipy import stats
+from scipy.spatial.distance import cdist
+
+from mlwgpu.deep.hum import RANDOM_TUPLES, hum_score
+from mlwgpu.kernels.cpu.compile import kernel
+from mlwgpu.kernels.weight_rules import DISTANCE_ONE, MAX_HUM_CLASSES, Tuples, count_cheapest, pick_tuple
+
+PARTS = 10
+
+
+@kernel
+def _credits(tuples: Tuples, n_orders: int, members: np.ndarray) -> np.ndarray:
+    """What each tuple earns. Fills a row of `members` for each."""
+    credits = np.empty(tuples.n_tuples)
+    for number in range(tuples.n_tuples):
+        pick_tuple(tuples, number, members[number])
+        n_tied = count_cheapest(tuples, members[number], n_orders)
+        credits[number] = 1 / n_tied if n_tied else 0.0
+    return credits
+
+
+def _scored_tuples(y: np.ndarray, proba: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """All tuples, or random ones if they are many: their samples (tuples, classes), and their credits."""
+    sizes, by_class = np.bincount(y), np.argsort(y, kind="stable")
+    orders, n_all = np.array(list(permutations(range(len(sizes))))), math.prod(sizes.tolist())
+    tuples = Tuples(
+        distances=np.rint(cdist(proba[by_class], np.eye(len(sizes))) * DISTANCE_ONE).astype(np.int64).ravel(),
+        class_starts=np.cumsum([0, *sizes]),
+        orders=orders.ravel(),
+        n_tuples=min(n_all, RANDOM_TUPLES),
+        seed=-1 if n_all <= RANDOM_TUPLES else 0,
+    )
+    members = np.empty((tuples.n_tuples, len(sizes)), dtype=np.int64)
+    credits = _credits(tuples, len(orders), members)
+    return by_class[members // len(sizes)], credits
+
+
+def hum_without_each(y: np.ndarray, proba: np.ndarray, parts: list[np.ndarray], **where: Any) -> np.ndarray:
+    """Tuples are scored once; leaving a part out only drops those that have a sample in it."""
+    kept = [~np.isin(np.arange(len(y)), part) for part in parts]
+    if proba.shape[1] > MAX_HUM_CLASSES:  # the pairwise AUC that stands in for HUM there is quick
+        return np.array([hum_score(y[rows], proba[rows], **where) for rows in kept])
+    samples, credits = _scored_tuples(y, proba)
+    return np.array([credits[rows[samples].all(axis=1)].mean() for rows in kept])
+
+
+def jackknife_margin(without_each: np.ndarray) -> float:
+    """Half the width of a 95% interval, from a statistic's values without each part."""
+    degrees = len(without_each) - 1
+    return float(stats.t.ppf(0.975, degrees) * np.sqrt(degrees * without_each.var())) if degrees > 0 else np.nan
