@@ -1,21 +1,22 @@
 """The study's small neural network."""
 
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 from sklearn.utils.validation import check_is_fitted
 
-from mlwgpu.saving import Saveable
 from mlwgpu.sparse.training import TrainedInSteps
+from mlwgpu.study.base import ProbabilisticClassifier
 from mlwgpu.study.network import DenseNetwork
 
 
-class ANNClassifier(TrainedInSteps, ClassifierMixin, BaseEstimator, Saveable):
+@dataclass(eq=False, repr=False)
+class ANNClassifier(TrainedInSteps, ProbabilisticClassifier):
     """scikit-learn's `MLPClassifier` on the top k standardised columns, kept as arrays.
 
     Parameters
@@ -30,28 +31,13 @@ class ANNClassifier(TrainedInSteps, ClassifierMixin, BaseEstimator, Saveable):
     selected_ : the numbers of the columns in use, by the size of their first-layer weights.
     """
 
-    def __init__(
-        self,
-        hidden: Sequence[int] = (100,),
-        *,
-        epochs: int = 200,
-        smote: bool | Mapping[Any, int] = False,
-        noise: float = 0.0,
-        noise_share: float = 0.4,
-        top_k: Any = "auto",
-        cv: int = 3,
-        random_state: Any = None,
-    ) -> None:
-        self.hidden, self.epochs = hidden, epochs
-        self._store_shared(smote, noise, noise_share, top_k, cv, random_state)
+    hidden: Sequence[int] = (100,)
+    _: KW_ONLY
+    epochs: int = 200
 
     def predict_proba(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return self.network_.predict_proba(self.scaler_.transform(self._validated(X, reset=False))[:, self.selected_])
-
-    def predict(self, X: Any) -> np.ndarray:
-        best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[best]
+        return self.network_.predict_proba(self.scaler_.apply(self._validated(X, reset=False))[:, self.selected_])
 
     @property
     def feature_importances_(self) -> np.ndarray:

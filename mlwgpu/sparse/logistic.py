@@ -1,6 +1,7 @@
 """Logistic regression with five penalties. More than two classes are fitted one against the rest."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass
 from numbers import Real
 from typing import Any
 
@@ -32,6 +33,7 @@ class _OneVsRest(LinearClassifier):
         return scores[:, 0] if len(self.weights) == 1 else scores
 
 
+@dataclass(eq=False, repr=False)
 class PenalisedLogistic(TrainedInSteps, LinearClassifier):
     """Minimises the mean logistic loss plus a penalty, on imputed and standardised columns.
 
@@ -53,7 +55,8 @@ class PenalisedLogistic(TrainedInSteps, LinearClassifier):
     """
 
     _one_vs_rest = True
-    tol: float
+    _: KW_ONLY
+    tol: float = 1e-4
 
     def _settings(self, X: np.ndarray, y: np.ndarray) -> list[Penalties]:
         check_scalar(self.tol, "tol", Real, min_val=0, include_boundaries="neither")
@@ -84,28 +87,15 @@ class PenalisedLogistic(TrainedInSteps, LinearClassifier):
         strength = self.feature_importances_
         self.selected_ = np.argsort(-strength, kind="stable")[: np.count_nonzero(strength)]
 
-    def _prepare(self, X: np.ndarray) -> np.ndarray:
-        return self.scaler_.transform(X)
 
-
+@dataclass(eq=False, repr=False)
 class ElasticNetClassifier(PenalisedLogistic):
     """Logistic regression with the penalty l1·Σ|w| + l2·Σw². `PenalisedLogistic` lists the parameters."""
 
-    def __init__(
-        self,
-        l1: Any = "auto",
-        l2: Any = "auto",
-        *,
-        smote: bool | Mapping[Any, int] = False,
-        noise: float = 0.0,
-        noise_share: float = 0.4,
-        top_k: Any = None,
-        cv: int = 3,
-        tol: float = 1e-4,
-        random_state: Any = None,
-    ) -> None:
-        self.l1, self.l2, self.tol = l1, l2, tol
-        self._store_shared(smote, noise, noise_share, top_k, cv, random_state)
+    l1: Any = "auto"
+    l2: Any = "auto"
+    _: KW_ONLY
+    top_k: Any = None
 
 
 class HLRClassifier(ElasticNetClassifier):
@@ -120,42 +110,20 @@ class HLRClassifier(ElasticNetClassifier):
             yield solve_hybrid(X, signs, l1, l2, start, self.tol)
 
 
+@dataclass(eq=False, repr=False)
 class LassoClassifier(PenalisedLogistic):
     """Logistic regression with the penalty l1·Σ|w|. `PenalisedLogistic` lists the parameters."""
 
-    def __init__(
-        self,
-        l1: Any = "auto",
-        *,
-        smote: bool | Mapping[Any, int] = False,
-        noise: float = 0.0,
-        noise_share: float = 0.4,
-        top_k: Any = None,
-        cv: int = 3,
-        tol: float = 1e-4,
-        random_state: Any = None,
-    ) -> None:
-        self.l1, self.tol = l1, tol
-        self._store_shared(smote, noise, noise_share, top_k, cv, random_state)
+    l1: Any = "auto"
+    _: KW_ONLY
+    top_k: Any = None
 
 
+@dataclass(eq=False, repr=False)
 class RidgeClassifier(PenalisedLogistic):
     """Logistic regression on the top k columns, with the penalty l2·Σw². `PenalisedLogistic` lists the parameters."""
 
-    def __init__(
-        self,
-        l2: Any = "auto",
-        *,
-        smote: bool | Mapping[Any, int] = False,
-        noise: float = 0.0,
-        noise_share: float = 0.4,
-        top_k: Any = "auto",
-        cv: int = 3,
-        tol: float = 1e-4,
-        random_state: Any = None,
-    ) -> None:
-        self.l2, self.tol = l2, tol
-        self._store_shared(smote, noise, noise_share, top_k, cv, random_state)
+    l2: Any = "auto"
 
 
 class LogisticClassifier(PenalisedLogistic):
@@ -163,20 +131,6 @@ class LogisticClassifier(PenalisedLogistic):
 
     On separable classes there is no minimum, and the weights stop growing once the gradient is below `tol`.
     """
-
-    def __init__(
-        self,
-        *,
-        smote: bool | Mapping[Any, int] = False,
-        noise: float = 0.0,
-        noise_share: float = 0.4,
-        top_k: Any = "auto",
-        cv: int = 3,
-        tol: float = 1e-4,
-        random_state: Any = None,
-    ) -> None:
-        self.tol = tol
-        self._store_shared(smote, noise, noise_share, top_k, cv, random_state)
 
 
 def _values(setting: Any, name: str) -> list[float] | None:

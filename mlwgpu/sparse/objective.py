@@ -1,4 +1,7 @@
-"""The hybrid penalty and the loss, in the form that skglm compiles. Importing this module needs skglm."""
+"""The hybrid penalty and the loss, in the form that skglm compiles. Importing this module needs skglm.
+
+skglm compiles anew in every process, and loops compile several times faster than array expressions.
+"""
 
 from typing import Any
 
@@ -24,7 +27,7 @@ class HybridPenalty(BasePenalty):
 
     def value(self, w: np.ndarray) -> float:
         total = 0.0
-        for weight in w:  # a loop compiles several times faster than array expressions
+        for weight in w:
             total += self.l1 * np.sqrt(abs(weight)) + self.l2 * weight * weight
         return total
 
@@ -43,7 +46,26 @@ class HybridPenalty(BasePenalty):
 
 
 class LogisticLoss(Logistic):
-    """skglm's, with a full intercept step: its own multiplies by the curvature's bound, 1/4, where it could divide."""
+    """skglm's in loops, with a full intercept step: its own multiplies by the curvature's bound, 1/4, not by 4."""
+
+    def value(self, y: np.ndarray, w: np.ndarray, Xw: np.ndarray) -> float:
+        total = 0.0
+        for row in range(len(y)):
+            total += np.log1p(np.exp(-y[row] * Xw[row]))
+        return total / len(y)
+
+    def gradient_scalar(self, X: np.ndarray, y: np.ndarray, w: np.ndarray, Xw: np.ndarray, j: int) -> float:
+        total = 0.0
+        for row in range(len(y)):
+            total -= X[row, j] * y[row] / (1 + np.exp(y[row] * Xw[row]))
+        return total / len(y)
+
+    def get_lipschitz(self, X: np.ndarray, y: np.ndarray) -> np.ndarray:
+        bounds = np.zeros(X.shape[1])
+        for j in range(X.shape[1]):
+            for row in range(len(y)):
+                bounds[j] += X[row, j] * X[row, j] / (4 * len(y))
+        return bounds
 
     def intercept_update_step(self, y: np.ndarray, Xw: np.ndarray) -> float:
         total = 0.0

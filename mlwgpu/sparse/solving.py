@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
 
 from mlwgpu.extras import require
 
@@ -19,11 +20,21 @@ def solve_elastic_net(
     X: np.ndarray, signs: np.ndarray, l1: float, l2: float, start: np.ndarray, tol: float
 ) -> np.ndarray:
     """Minimises the mean logistic loss + l1·Σ|w| + l2·Σw²."""
+    if not l1:
+        return _solve_smooth(X, signs, l2, start, tol)
     skglm = require("skglm", "sparse")
     strength = l1 + 2 * l2
-    penalty = skglm.penalties.L1_plus_L2(float(strength), float(l1 / strength) if strength else 0.0)
+    penalty = skglm.penalties.L1_plus_L2(float(strength), float(l1 / strength))
     solver = skglm.solvers.ProxNewton(p0=SPARE_COLUMNS, max_iter=MOST_ROUNDS, tol=tol)
-    return _solve(X, signs, solver, penalty, start, entry=l1 + tol, spare=SPARE_COLUMNS if l1 else X.shape[1])
+    return _solve(X, signs, solver, penalty, start, entry=l1 + tol, spare=SPARE_COLUMNS)
+
+
+def _solve_smooth(X: np.ndarray, signs: np.ndarray, l2: float, start: np.ndarray, tol: float) -> np.ndarray:
+    """Without a sparse term scikit-learn will do, and nobody waits for skglm to compile."""
+    model = LogisticRegression(C=1 / (2 * l2 * len(X)) if l2 else 1e300, tol=tol, max_iter=10_000, warm_start=True)
+    model.coef_, model.intercept_ = start[None, :-1], start[-1:]
+    model.fit(X, signs)
+    return np.append(model.coef_, model.intercept_)
 
 
 def solve_hybrid(X: np.ndarray, signs: np.ndarray, l1: float, l2: float, start: np.ndarray, tol: float) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The steps that every model of the study shares: scale, SMOTE, noise, select, fit."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral, Real
 from typing import Any, NamedTuple, Self
 
@@ -11,8 +12,9 @@ from sklearn.utils.multiclass import check_classification_targets
 from mlwgpu.profiling import stage
 from mlwgpu.sparse.resampling import add_noise, oversample
 from mlwgpu.sparse.selection import top_k_by_lasso
+from mlwgpu.study.base import AcceptsMissing
 from mlwgpu.study.folds import inner_splits
-from mlwgpu.study.linear import AcceptsMissing, Standardiser
+from mlwgpu.study.linear import Standardiser
 
 AUTO_TOP_K = (10, 20, 35, 50)  # the last two are the paper's
 
@@ -23,17 +25,17 @@ class TrainingRows(NamedTuple):
     y: np.ndarray
 
 
+@dataclass(eq=False, repr=False)
 class TrainedInSteps(AcceptsMissing):
     """Inner folds repeat every step, so the rows that choose k and the penalties are real and unseen."""
 
-    n_features_in_: int
-
-    def _store_shared(
-        self, smote: bool | Mapping[Any, int], noise: float, noise_share: float, top_k: Any, cv: int, random_state: Any
-    ) -> None:
-        """Stores the parameters that all the models have."""
-        self.smote, self.noise, self.noise_share = smote, noise, noise_share
-        self.top_k, self.cv, self.random_state = top_k, cv, random_state
+    _: KW_ONLY
+    smote: bool | Mapping[Any, int] = False
+    noise: float = 0.0
+    noise_share: float = 0.4
+    top_k: Any = "auto"
+    cv: int = 3
+    random_state: Any = None
 
     def _settings(self, X: np.ndarray, y: np.ndarray) -> list[Any]:
         """What the inner folds choose among, the simplest first."""
@@ -67,8 +69,8 @@ class TrainedInSteps(AcceptsMissing):
 
     def _training_rows(self, X: np.ndarray, y: np.ndarray, wanted: np.ndarray, seed: int) -> TrainingRows:
         random = np.random.RandomState(seed)
-        scaler = Standardiser().set_output(transform="default").fit(X)
-        X, y = oversample(scaler.transform(X), y, wanted, random)
+        scaler = Standardiser().fit(X)
+        X, y = oversample(scaler.apply(X), y, wanted, random)
         return TrainingRows(scaler, add_noise(X, self.noise, self.noise_share, random) if self.noise else X, y)
 
     def _choose(
@@ -84,7 +86,7 @@ class TrainedInSteps(AcceptsMissing):
         losses = np.zeros((len(sizes), len(settings)))
         for train, test in splits:
             rows = self._training_rows(X[train], y[train], np.rint(wanted * len(train) / len(y)) * (growth > 1), seed)
-            held_out = rows.scaler.transform(X[test])
+            held_out = rows.scaler.apply(X[test])
             for loss, columns in zip(losses, _select(rows, sizes), strict=True):
                 unseen = held_out[:, columns]
                 for number, fitted in enumerate(self._fit_each(rows.X[:, columns], rows.y, settings, seed)):
