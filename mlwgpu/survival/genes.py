@@ -1,5 +1,6 @@
 """Preparing expression without reading outcomes: which genes to keep, and a scale on which no outlier dominates."""
 
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Self
 
@@ -12,17 +13,25 @@ from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from mlwgpu.saving import Saveable
-from mlwgpu.study.linear import AcceptsMissing
+from mlwgpu.study.base import AcceptsMissing
 from mlwgpu.survival.state import check_masks
 
 MAX_QUANTILES = 200
+HIGHEST_LOGARITHM = 100
 
 
+def _on_a_log_scale(values: np.ndarray) -> np.ndarray:
+    """Among counts or TPM as they come, the largest variances are merely those of the most expressed genes."""
+    return np.log1p(values) if np.nanmin(values) >= 0 and np.nanmax(values) > HIGHEST_LOGARITHM else values
+
+
+@dataclass(eq=False, repr=False)
 class GeneFilter(AcceptsMissing, SelectorMixin, BaseEstimator, Saveable):
     """Drops genes that are seldom expressed, then keeps the most variable of the rest.
 
     A gene is expressed where it is above 0. In a table with negative values, such as z-scores, zero counts have
-    become each gene's lowest value, so there it must be above that.
+    become each gene's lowest value, so there it must be above that. Variances are those of log(1 + x) if no value
+    is negative and some exceed 100, which no logarithm of expression does.
 
     Parameters
     ----------
@@ -34,9 +43,8 @@ class GeneFilter(AcceptsMissing, SelectorMixin, BaseEstimator, Saveable):
     expressed_, support_ : masks of the genes that pass the first step, and both.
     """
 
-    def __init__(self, min_expressed: float = 0.2, top_variance: float = 0.25) -> None:
-        self.min_expressed = min_expressed
-        self.top_variance = top_variance
+    min_expressed: float = 0.2
+    top_variance: float = 0.25
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         check_scalar(self.min_expressed, "min_expressed", Real, min_val=0, max_val=1)
@@ -51,7 +59,7 @@ class GeneFilter(AcceptsMissing, SelectorMixin, BaseEstimator, Saveable):
                 f"{self.min_expressed:.0%} of the patients."
             )
         candidates = np.flatnonzero(self.expressed_)
-        by_variance = candidates[np.argsort(-np.nanvar(values[:, candidates], axis=0), kind="stable")]
+        by_variance = candidates[np.argsort(-np.nanvar(_on_a_log_scale(values[:, candidates]), axis=0), kind="stable")]
         self.support_ = np.zeros_like(self.expressed_)
         self.support_[by_variance[: max(2, round(self.top_variance * len(candidates)))]] = True
         return self

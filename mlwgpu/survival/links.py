@@ -1,6 +1,7 @@
 """From genes to image features: which modules go with a feature, what they do, and a lasso on their genes."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -13,8 +14,9 @@ from sklearn.model_selection import KFold
 from sklearn.utils.validation import check_is_fitted
 
 from mlwgpu.saving import Saveable
+from mlwgpu.study.base import AcceptsMissing
 from mlwgpu.study.enrichment import enrich
-from mlwgpu.study.linear import AcceptsMissing, Standardiser
+from mlwgpu.study.linear import Standardiser
 from mlwgpu.survival.state import check_shapes
 
 
@@ -53,6 +55,7 @@ def enrich_pools(
     return pd.concat(tables).set_index("pool").reset_index()
 
 
+@dataclass(eq=False, repr=False)
 class GeneLasso(AcceptsMissing, RegressorMixin, BaseEstimator, Saveable):
     """Predicts one image feature from standardised genes, with the penalty of least cross-validated error.
 
@@ -62,16 +65,15 @@ class GeneLasso(AcceptsMissing, RegressorMixin, BaseEstimator, Saveable):
     alpha_ : the penalty, as in scikit-learn's `Lasso`.
     """
 
-    def __init__(self, n_folds: int = 5, random_state: Any = None) -> None:
-        self.n_folds = n_folds
-        self.random_state = random_state
+    n_folds: int = 5
+    random_state: Any = None
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         values, target = self._validated(X, y, y_numeric=True, ensure_min_samples=2)
-        self.scaler_ = Standardiser().set_output(transform="default").fit(values)
+        self.scaler_ = Standardiser().fit(values)
         folds = KFold(min(self.n_folds, len(values)), shuffle=True, random_state=self.random_state)
         # With more genes than patients, penalties under 1% of the largest only interpolate, and slowly.
-        lasso = LassoCV(eps=0.01, cv=folds, max_iter=20_000).fit(self.scaler_.transform(values), target)
+        lasso = LassoCV(eps=0.01, cv=folds, max_iter=20_000).fit(self.scaler_.apply(values), target)
         # At the largest penalty, rounding can leave a coefficient of 1e-17.
         self.coef_ = np.where(np.abs(lasso.coef_) > 1e-10 * target.std(), lasso.coef_, 0.0)
         self.intercept_, self.alpha_ = float(lasso.intercept_), float(lasso.alpha_)
@@ -79,7 +81,7 @@ class GeneLasso(AcceptsMissing, RegressorMixin, BaseEstimator, Saveable):
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)
-        return self.scaler_.transform(self._validated(X, reset=False)) @ self.coef_ + self.intercept_
+        return self.scaler_.apply(self._validated(X, reset=False)) @ self.coef_ + self.intercept_
 
     def _check_state(self) -> None:
         if hasattr(self, "coef_"):

@@ -1,7 +1,7 @@
 """The radiogenomic survival model: images teach it which genes matter, and it predicts from genes alone."""
 
 import warnings
-from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -17,52 +17,24 @@ from mlwgpu.io.tables import align_columns
 from mlwgpu.profiling import stage
 from mlwgpu.progress import progress_bar
 from mlwgpu.saving import Saveable
-from mlwgpu.study.folds import inner_splits
-from mlwgpu.study.linear import AcceptsMissing, Standardiser
+from mlwgpu.study.base import AcceptsMissing
+from mlwgpu.study.linear import Standardiser
 from mlwgpu.study.ranges import check_range
+from mlwgpu.survival.blend import fit_blend, out_of_fold, reproduced
 from mlwgpu.survival.genes import GeneFilter, NormalScores
 from mlwgpu.survival.indices import COX, SVM, Findings, Index, Patients, Recipe, fit_indices
 from mlwgpu.survival.links import Links
-from mlwgpu.survival.metrics import Concordance, concordance_index
+from mlwgpu.survival.metrics import concordance_index
 from mlwgpu.survival.outcomes import check_outcome
 from mlwgpu.survival.rfe import SVMRFE
 from mlwgpu.survival.screen import ImageScreen
 from mlwgpu.survival.state import check_shapes
 from mlwgpu.survival.swarm import ParticleSwarm
+from mlwgpu.survival.training import align_images, check_training_size
 from mlwgpu.survival.wgcna import WGCNA
 
-MIN_EVENTS = 5
-MIN_PATIENTS = 10
 
-
-def check_training_size(y: np.ndarray) -> None:
-    if len(y) < MIN_PATIENTS or y["event"].sum() < MIN_EVENTS:
-        raise ValueError(
-            f"Training needs {MIN_PATIENTS} patients with images, and {MIN_EVENTS} events among them, but there are "
-            f"{len(y)} with {y['event'].sum()} events."
-        )
-
-
-def align_images(images: ArrayLike, X: ArrayLike) -> pd.DataFrame:
-    """A row of image features for each row of X, blank where there are none. Two frames are matched by index."""
-    values = check_array(images, dtype=np.float64, ensure_all_finite="allow-nan", input_name="images")
-    names = [str(name) for name in getattr(images, "columns", (f"x{i}" for i in range(values.shape[1])))]
-    if len(set(names)) < len(names):
-        raise ValueError("The image features must have distinct names.")
-    if not (isinstance(images, pd.DataFrame) and isinstance(X, pd.DataFrame)):
-        if len(values) != np.shape(X)[0]:
-            raise ValueError(
-                f"images has {len(values)} rows and X has {np.shape(X)[0]}. Give two data frames, which are matched "
-                "by index, or a row of NaN for each patient without images."
-            )
-        return pd.DataFrame(values, columns=names)
-    if len(repeated := images.index[images.index.duplicated()].append(X.index[X.index.duplicated()])):
-        raise ValueError(f"Images are matched to genes by index, but it repeats {examples(repeated)}.")
-    if not images.index.isin(X.index).any():
-        raise ValueError(f"The images are of {examples(images.index)}, and none of those is among {examples(X.index)}.")
-    return pd.DataFrame(values, index=images.index, columns=names).reindex(X.index)
-
-
+@dataclass(eq=False, repr=False)
 class RadiogenomicSurvival(AcceptsMissing, BaseEstimator, Saveable):
     """A weighted sum of risk indices, each computed from gene expression.
 
@@ -91,36 +63,20 @@ class RadiogenomicSurvival(AcceptsMissing, BaseEstimator, Saveable):
     notes_ : the steps that left nothing, and whatever else `fit` warned of.
     """
 
-    def __init__(
-        self,
-        preset: str = "default",
-        *,
-        svm_labels: str | float | None = None,
-        link_p: float = 0.05,
-        screen: ImageScreen | None = None,
-        gene_filter: GeneFilter | None = None,
-        wgcna: WGCNA | None = None,
-        svm: SVMRFE | None = None,
-        swarm: ParticleSwarm | None = None,
-        n_folds: int = 5,
-        device: str = "auto",
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        self.preset = preset
-        self.svm_labels = svm_labels
-        self.link_p = link_p
-        self.screen = screen
-        self.gene_filter = gene_filter
-        self.wgcna = wgcna
-        self.svm = svm
-        self.swarm = swarm
-        self.n_folds = n_folds
-        self.device = device
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
+    preset: str = "default"
+    _: KW_ONLY
+    svm_labels: str | float | None = None
+    link_p: float = 0.05
+    screen: ImageScreen | None = None
+    gene_filter: GeneFilter | None = None
+    wgcna: WGCNA | None = None
+    svm: SVMRFE | None = None
+    swarm: ParticleSwarm | None = None
+    n_folds: int = 5
+    device: str = "auto"
+    n_jobs: int | None = None
+    random_state: Any = None
+    verbose: bool = False
 
     def fit(self, X: ArrayLike, y: Any, images: ArrayLike) -> Self:
         """Learns from the patients who have images. No step sees the others, so they are left for validation.
@@ -136,7 +92,8 @@ class RadiogenomicSurvival(AcceptsMissing, BaseEstimator, Saveable):
             advance(1)
             self._keep(fit_indices(patients, recipe))
             advance(1)
-            self._fit_weights(self._out_of_fold(patients, recipe, advance), patients, seed)
+            roles = [index.role for index in self.indices_]
+            self._fit_weights(out_of_fold(roles, patients, recipe, self.n_folds, advance), patients, seed)
         for note in self.notes_:
             warnings.warn(note, stacklevel=2)
         return self
@@ -202,33 +159,16 @@ class RadiogenomicSurvival(AcceptsMissing, BaseEstimator, Saveable):
                 "so no image feature can be linked to genes.",
             )
 
-    def _out_of_fold(self, patients: Patients, recipe: Recipe, advance: Callable[[float], None]) -> np.ndarray:
-        """Each index as fitted without the patient. In a fold that has no such index, everyone gets its mean, 0."""
-        column_of = {index.role: column for column, index in enumerate(self.indices_)}
-        held_out = np.zeros((len(patients.y), len(column_of)))
-        for train, test in inner_splits(patients.y["event"], self.n_folds, seed=recipe.seed):
-            for index in fit_indices(patients.take(train), recipe).indices:
-                if index.role in column_of:
-                    held_out[test, column_of[index.role]] = index(patients.expression[test])
-            advance(1)
-        return held_out
-
     def _fit_weights(self, held_out: np.ndarray, patients: Patients, seed: int) -> None:
-        tested = np.ptp(held_out, axis=0) > 0
+        tested = reproduced(held_out)
         allowed = np.array([self.preset != "paper" or index.role != COX for index in self.indices_], dtype=bool)
         if untested := [name for name, ok in zip(self.index_names_, tested, strict=True) if not ok]:
             self.notes_.append(f"No fold reproduced the index {examples(untested)}, so it has no weight.")
         if not (weighed := tested & allowed).any():
             raise ValueError(" ".join(["No index is left to predict with.", *self.notes_]))
-        reference = np.where(tested, held_out, self._raw_indices(patients.expression))
-        self.low_, self.span_ = reference.min(axis=0), np.ptp(reference, axis=0)
-        scaled, concordance = (held_out - self.low_) / self.span_, Concordance(patients.y)
-        self.held_out_c_index_ = np.where(tested, [concordance(column) for column in held_out.T], np.nan)
-        self.weights_ = np.zeros(len(tested))
-        with stage("swarm"):
-            swarm, candidates = self._step(self.swarm, ParticleSwarm, random_state=seed), scaled[:, weighed]
-            self.weights_[weighed] = swarm.maximize(lambda w: concordance(candidates @ w), candidates.shape[1])
-        self.threshold_ = float(np.median(scaled @ self.weights_))
+        swarm = self._step(self.swarm, ParticleSwarm, random_state=seed)
+        blend = fit_blend(held_out, self._raw_indices(patients.expression), weighed, patients.y, swarm)
+        self.low_, self.span_, self.weights_, self.held_out_c_index_, self.threshold_ = blend
 
     def _raw_indices(self, expression: np.ndarray) -> np.ndarray:
         return np.column_stack([index(expression) for index in self.indices_])

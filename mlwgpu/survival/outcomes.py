@@ -13,19 +13,8 @@ from mlwgpu.io.numbers import MISSING_LABELS
 
 OUTCOME = np.dtype([("event", bool), ("time", np.float64)])
 
-_EVENT_WORDS = [
-    "dead",
-    "deceased",
-    "died",
-    "death",
-    "expired",
-    "event",
-    "recurred",
-    "recurrence",
-    "relapse",
-    "relapsed",
-]
-_EVENT_WORDS += ["progressed", "progression", "recurred/progressed"]
+_EVENT_WORDS = ["dead", "deceased", "died", "death", "expired", "event", "recurred", "recurrence"]
+_EVENT_WORDS += ["relapse", "relapsed", "progressed", "progression", "recurred/progressed"]
 _CENSORED_WORDS = ["alive", "living", "censored", "no event", "diseasefree", "disease free", "lost to follow up"]
 _WORDS = dict.fromkeys(_EVENT_WORDS, 1.0) | dict.fromkeys(_CENSORED_WORDS, 0.0)
 _FLAGS = dict.fromkeys(["1", "true", "yes", "y"], 1.0) | dict.fromkeys(["0", "false", "no", "n"], 0.0)

@@ -1,5 +1,6 @@
 """SVM-RFE (Guyon et al. 2002): recursive elimination of genes by a linear support vector machine."""
 
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -7,7 +8,7 @@ import numpy as np
 from joblib import Parallel, delayed
 from numpy.typing import ArrayLike
 from scipy.special import logit
-from sklearn.calibration import CalibratedClassifierCV
+from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 from sklearn.utils import Tags, check_scalar
 from sklearn.utils.multiclass import check_classification_targets
@@ -21,11 +22,22 @@ MIN_CLASS_SIZE = 2
 FLAT = 0.01  # of a margin of 1
 
 
+def _platt_sigmoid(decisions: np.ndarray, positive: np.ndarray) -> tuple[float, float]:
+    """Its slope and offset. `CalibratedClassifierCV` would hold out samples that had helped to choose the genes."""
+    target = np.where(positive, 1 - 1 / (positive.sum() + 2), 1 / ((~positive).sum() + 2))
+    both_ways = np.tile(decisions, 2)[:, None], np.repeat([True, False], len(decisions))
+    fitted = LogisticRegression(C=1e6, tol=1e-8).fit(*both_ways, sample_weight=np.concatenate([target, 1 - target]))
+    if fitted.coef_.item() < FLAT:  # the folds saw no signal; a falling sigmoid would turn the ranking upside down
+        return FLAT, logit(positive.mean())
+    return fitted.coef_.item(), fitted.intercept_.item()
+
+
+@dataclass(eq=False, repr=False)
 class SVMRFE(LinearClassifier):
     """Drops the gene of least weight, one at a time, and keeps the number of genes with the fewest errors in folds.
 
     The elimination is repeated inside each fold. Among sizes with equally few errors, the largest is kept. Columns
-    are imputed and standardised, and Platt's sigmoid turns the final SVM's decision into a probability.
+    are imputed and standardised, and Platt's sigmoid, fitted on those folds' decisions, gives probabilities.
 
     Parameters
     ----------
@@ -37,32 +49,23 @@ class SVMRFE(LinearClassifier):
     ----------
     support_ : the mask of kept genes.
     ranking_ : 1 for the last gene standing, 2 for the one dropped before it, and so on.
-    cv_errors_ : the share of held-out samples misclassified with 1, 2, ... genes; empty if `n_genes` is given.
+    cv_errors_ : the share of held-out samples misclassified with 1, 2, ... genes.
     """
 
-    def __init__(
-        self,
-        C: float = 2.0,
-        n_genes: int | None = None,
-        *,
-        n_folds: int = 5,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.C = C
-        self.n_genes = n_genes
-        self.n_folds = n_folds
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    C: float = 2.0
+    n_genes: int | None = None
+    _: KW_ONLY
+    n_folds: int = 5
+    n_jobs: int | None = None
+    random_state: Any = None
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         values, labels = self._validated(X, y)
         positive = self._check_problem(labels)
-        self.scaler_ = Standardiser().set_output(transform="default").fit(values)
-        Z = self.scaler_.transform(values)
-        splits = inner_splits(positive, self.n_folds, seed=self.random_state)
-        self._eliminate(Z, positive, splits if self.n_genes is None else [])
-        self._calibrate(Z[:, self.support_], positive, splits)
+        self.scaler_ = Standardiser().fit(values)
+        Z = self.scaler_.apply(values)
+        sigmoid = _platt_sigmoid(*self._eliminate(Z, positive))
+        self._refit(Z[:, self.support_], positive, *sigmoid)
         return self
 
     def _check_problem(self, labels: np.ndarray) -> np.ndarray:
@@ -79,34 +82,28 @@ class SVMRFE(LinearClassifier):
             )
         return labels == self.classes_[1]
 
-    def _eliminate(self, Z: np.ndarray, positive: np.ndarray, splits: list) -> None:
-        everyone = np.arange(len(Z))
+    def _eliminate(self, Z: np.ndarray, positive: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the folds' held-out decisions at the size that is kept, and those samples' classes."""
+        everyone, splits = np.arange(len(Z)), inner_splits(positive, self.n_folds, seed=self.random_state)
         (order, fitted), *paths = Parallel(self.n_jobs or -1, prefer="threads")(
             delayed(elimination_path)(Z[train], positive[train], self.C, Z[test])
             for train, test in [(everyone, everyone), *splits]
         )
-        self.ranking_, self.cv_errors_, size = order.argsort() + 1, np.empty(0), self.n_genes
-        if size is None:
-            truth = positive[np.concatenate([test for _, test in splits])]
-            self.cv_errors_ = ((np.hstack([decisions for _, decisions in paths]) > 0) != truth).mean(axis=1)
-            # On a few genes the best SVM can be w = 0, which names the larger class and ranks nobody.
-            errors = np.where(np.ptp(fitted, axis=1) > FLAT, self.cv_errors_, np.inf)
-            size = len(order) - int(errors[::-1].argmin())
+        truth = positive[np.concatenate([test for _, test in splits])]
+        held_out = np.hstack([decisions for _, decisions in paths])
+        self.ranking_, self.cv_errors_ = order.argsort() + 1, ((held_out > 0) != truth).mean(axis=1)
+        # On a few genes the best SVM can be w = 0, which names the larger class and ranks nobody.
+        errors = np.where(np.ptp(fitted, axis=1) > FLAT, self.cv_errors_, np.inf)
+        size = self.n_genes or len(order) - int(errors[::-1].argmin())
         self.support_ = self.ranking_ <= size
+        return held_out[size - 1], truth
 
-    def _calibrate(self, Z: np.ndarray, positive: np.ndarray, splits: list) -> None:
-        """Folds Platt's sigmoid into the SVM's coefficients, which leaves a plain logistic model."""
-        fitted = CalibratedClassifierCV(SVC(kernel="linear", C=self.C), cv=splits, ensemble=False).fit(Z, positive)
-        svm, (sigmoid,) = fitted.calibrated_classifiers_[0].estimator, fitted.calibrated_classifiers_[0].calibrators
-        slope, offset = -sigmoid.a_, -sigmoid.b_
-        if slope < FLAT:  # the folds saw no signal; a falling sigmoid would turn the SVM's ranking upside down
-            slope, offset = FLAT, logit(positive.mean())
+    def _refit(self, Z: np.ndarray, positive: np.ndarray, slope: float, offset: float) -> None:
+        """Folds the sigmoid into the SVM's coefficients, which leaves a plain logistic model."""
+        svm = SVC(kernel="linear", C=self.C).fit(Z, positive)
         self.coef_ = np.zeros((1, self.n_features_in_))
         self.coef_[:, self.support_] = slope * svm.coef_
         self.intercept_ = slope * svm.intercept_ + offset
-
-    def _prepare(self, X: np.ndarray) -> np.ndarray:
-        return self.scaler_.transform(X)
 
     def _check_state(self) -> None:
         super()._check_state()

@@ -1,5 +1,6 @@
 """Cox's model with a ridge penalty, for more genes than patients."""
 
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Self
 
@@ -11,8 +12,9 @@ from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from mlwgpu.saving import Saveable
+from mlwgpu.study.base import AcceptsMissing
 from mlwgpu.study.folds import inner_splits
-from mlwgpu.study.linear import AcceptsMissing, Standardiser
+from mlwgpu.study.linear import Standardiser
 from mlwgpu.survival.metrics import concordance_index
 from mlwgpu.survival.outcomes import check_outcome
 from mlwgpu.survival.state import check_shapes
@@ -66,6 +68,7 @@ def _cross_validate(X: np.ndarray, y: np.ndarray, penalties: np.ndarray, splits:
     return scores
 
 
+@dataclass(eq=False, repr=False)
 class RidgeCox(AcceptsMissing, BaseEstimator, Saveable):
     """Maximises (1/n)·log partial likelihood − (penalty/2)·‖β‖², on imputed and standardised columns.
 
@@ -79,19 +82,18 @@ class RidgeCox(AcceptsMissing, BaseEstimator, Saveable):
     penalty_ : the penalty used.
     """
 
-    def __init__(self, penalty: float | None = None, n_folds: int = 5, random_state: Any = None) -> None:
-        self.penalty = penalty
-        self.n_folds = n_folds
-        self.random_state = random_state
+    penalty: float | None = None
+    n_folds: int = 5
+    random_state: Any = None
 
     def fit(self, X: ArrayLike, y: Any) -> Self:
         if self.penalty is not None:
             check_scalar(self.penalty, "penalty", Real, min_val=0, include_boundaries="neither")
         values = self._validated(X)
         y = check_outcome(y, len(values))
-        self.scaler_ = Standardiser().set_output(transform="default").fit(values)
+        self.scaler_ = Standardiser().fit(values)
         # The solution lies in the span of the patients, so it is found there, whatever the number of genes.
-        left, singular, right = np.linalg.svd(self.scaler_.transform(values), full_matrices=False)
+        left, singular, right = np.linalg.svd(self.scaler_.apply(values), full_matrices=False)
         components = left * singular
         self.penalty_ = self._choose_penalty(components, y) if self.penalty is None else float(self.penalty)
         self.coef_ = _solve(components, _PartialLikelihood(y), self.penalty_, np.zeros(len(singular))) @ right
@@ -105,7 +107,7 @@ class RidgeCox(AcceptsMissing, BaseEstimator, Saveable):
     def predict(self, X: ArrayLike) -> np.ndarray:
         """The log hazard ratio against an average training patient."""
         check_is_fitted(self)
-        return self.scaler_.transform(self._validated(X, reset=False)) @ self.coef_
+        return self.scaler_.apply(self._validated(X, reset=False)) @ self.coef_
 
     def score(self, X: ArrayLike, y: Any) -> float:
         """The C-index."""

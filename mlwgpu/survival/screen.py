@@ -1,6 +1,7 @@
 """Which image features go with survival: log-rank tests, correlation pruning, then one Cox model."""
 
 import warnings
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Self
 
@@ -15,7 +16,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from mlwgpu.io.log import examples
 from mlwgpu.saving import Saveable
-from mlwgpu.study.linear import AcceptsMissing, column_medians, impute
+from mlwgpu.study.base import AcceptsMissing
+from mlwgpu.study.linear import column_medians, impute
 from mlwgpu.survival.cox import COX_COLUMNS, CoxDivergedError, cox_regression
 from mlwgpu.survival.curves import log_rank_p
 from mlwgpu.survival.network import standardize
@@ -54,6 +56,7 @@ def _largest_cox_model(X: np.ndarray, y: np.ndarray) -> pd.DataFrame:
     return pd.DataFrame(columns=COX_COLUMNS, dtype=float)
 
 
+@dataclass(eq=False, repr=False)
 class ImageScreen(AcceptsMissing, SelectorMixin, BaseEstimator, Saveable):
     """Keeps the features that split survival, are not redundant, and stay significant side by side.
 
@@ -74,10 +77,9 @@ class ImageScreen(AcceptsMissing, SelectorMixin, BaseEstimator, Saveable):
     notes_ : what `fit` warned of.
     """
 
-    def __init__(self, log_rank_p: float = 0.01, max_correlation: float = 0.8, cox_p: float = 0.05) -> None:
-        self.log_rank_p = log_rank_p
-        self.max_correlation = max_correlation
-        self.cox_p = cox_p
+    log_rank_p: float = 0.01
+    max_correlation: float = 0.8
+    cox_p: float = 0.05
 
     def fit(self, X: ArrayLike, y: Any) -> Self:
         for note in self._screen(X, y).notes_:

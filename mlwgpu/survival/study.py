@@ -16,9 +16,10 @@ from mlwgpu.study.folds import inner_splits
 from mlwgpu.survival.indices import COX, SVM
 from mlwgpu.survival.links import Links, enrich_pools, link_modules
 from mlwgpu.survival.metrics import CumulativeAUC
-from mlwgpu.survival.model import MIN_EVENTS, RadiogenomicSurvival, align_images, check_training_size
+from mlwgpu.survival.model import RadiogenomicSurvival
 from mlwgpu.survival.outcomes import check_outcome
 from mlwgpu.survival.ridge_cox import RidgeCox
+from mlwgpu.survival.training import MIN_EVENTS, align_images, check_training_size
 from mlwgpu.survival.validation import WHOLE, Validation, validate
 
 WITHOUT_IMAGES, CLINICAL = "Without the image indices", "Clinical Cox"

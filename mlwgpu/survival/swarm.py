@@ -1,6 +1,7 @@
 """A particle swarm (Kennedy and Eberhart 1995) over weights that are non-negative and sum to 1."""
 
 from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
 from typing import Any
 
@@ -20,27 +21,18 @@ def project_onto_simplex(points: np.ndarray) -> np.ndarray:
     return np.maximum(points - shifts.max(axis=1, keepdims=True), 0.0)
 
 
+@dataclass(eq=False, repr=False)
 class ParticleSwarm(BaseEstimator, Saveable):
     """Each particle moves by v ← inertia·v + own_pull·r₁·(its best − x) + swarm_pull·r₂·(the swarm's best − x)."""
 
-    def __init__(
-        self,
-        n_particles: int = 30,
-        n_iterations: int = 30,
-        n_repeats: int = 10,
-        *,
-        inertia: float = 0.8,
-        own_pull: float = 0.5,
-        swarm_pull: float = 0.5,
-        random_state: Any = None,
-    ) -> None:
-        self.n_particles = n_particles
-        self.n_iterations = n_iterations
-        self.n_repeats = n_repeats
-        self.inertia = inertia
-        self.own_pull = own_pull
-        self.swarm_pull = swarm_pull
-        self.random_state = random_state
+    n_particles: int = 30
+    n_iterations: int = 30
+    n_repeats: int = 10
+    _: KW_ONLY
+    inertia: float = 0.8
+    own_pull: float = 0.5
+    swarm_pull: float = 0.5
+    random_state: Any = None
 
     def maximize(self, objective: Objective, n_weights: int) -> np.ndarray:
         """The mean of the repeats' best weights, or the best repeat's if that mean loses to a single weight of 1."""

@@ -1,5 +1,6 @@
 """Weighted gene co-expression network analysis (Langfelder and Horvath 2008), as a transformer."""
 
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -13,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from mlwgpu.device import to_host
 from mlwgpu.saving import Saveable
-from mlwgpu.study.linear import AcceptsMissing
+from mlwgpu.study.base import AcceptsMissing
 from mlwgpu.survival.network import MIN_SHARED_SAMPLES, standardize, topological_overlap
 from mlwgpu.survival.state import check_shapes
 from mlwgpu.survival.tree_cut import dynamic_tree_cut, number_by_size
@@ -55,6 +56,7 @@ def _merge_close_modules(Z: np.ndarray, labels: np.ndarray, height: float) -> np
     return number_by_size(labels)
 
 
+@dataclass(eq=False, repr=False)
 class WGCNA(AcceptsMissing, TransformerMixin, BaseEstimator, Saveable):
     """Finds modules of co-expressed genes, and turns samples into the modules' eigengenes.
 
@@ -75,13 +77,11 @@ class WGCNA(AcceptsMissing, TransformerMixin, BaseEstimator, Saveable):
     linkage_ : the genes' dendrogram, in SciPy's form.
     """
 
-    def __init__(
-        self, power: float = 5, min_module_size: int = 50, merge_height: float = 0.25, *, device: str = "auto"
-    ) -> None:
-        self.power = power
-        self.min_module_size = min_module_size
-        self.merge_height = merge_height
-        self.device = device
+    power: float = 5
+    min_module_size: int = 50
+    merge_height: float = 0.25
+    _: KW_ONLY
+    device: str = "auto"
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         check_scalar(self.min_module_size, "min_module_size", Integral, min_val=2)

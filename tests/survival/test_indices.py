@@ -43,15 +43,16 @@ def test_the_size_comes_from_an_elimination_inside_each_fold():
     errors = [(predicted != y).mean() for predicted in predictions]
     np.testing.assert_allclose(model.cv_errors_, errors)
     assert model.support_.sum() == max(size for size, error in enumerate(errors, 1) if error == min(errors))
-    kept = X[:, model.support_]
-    calibrated = CalibratedClassifierCV(SVC(kernel="linear", C=2), cv=splits, ensemble=False).fit(kept, y)
-    np.testing.assert_allclose(model.predict_proba(X), calibrated.predict_proba(kept), atol=1e-6)
+    rfe.set_params(n_features_to_select=model.support_.sum())
+    calibrated = CalibratedClassifierCV(rfe, cv=splits, ensemble=False).fit(X, y)
+    np.testing.assert_allclose(model.predict_proba(X), calibrated.predict_proba(X), atol=2e-3)
 
 
 def test_rfe_finds_no_signal_in_random_labels():
     rng = np.random.default_rng(4)
     model = SVMRFE(random_state=0).fit(rng.normal(size=(60, 500)), np.arange(60) % 2)
     assert model.cv_errors_[10:100].mean() > 0.35  # near 0 if the genes were chosen on all rows
+    assert model.predict_proba(rng.normal(size=(200, 500))).max(axis=1).mean() < 0.65
 
 
 @pytest.mark.parametrize("n_genes", [None, 100])

@@ -85,6 +85,12 @@ def test_gene_filter_on_counts_and_on_centred_values(shift):
     assert set(genes.get_support(indices=True)) == set(3 + X[:, 3:10].var(axis=0).argsort()[-2:])
 
 
+def test_counts_and_their_logarithms_give_the_same_variable_genes():
+    rng = np.random.default_rng(0)
+    counts = np.exp(rng.normal(rng.uniform(2, 9, 40), rng.uniform(0.2, 1.5, 40), (50, 40))).round()
+    assert (GeneFilter().fit(counts).support_ == GeneFilter().fit(np.log2(1 + counts)).support_).all()
+
+
 def test_a_gene_filter_that_leaves_nothing_says_so():
     with pytest.raises(ValueError, match=r"gene filter left nothing.*20%"):
         GeneFilter().fit(np.eye(10))

@@ -63,7 +63,7 @@ def test_nothing_about_the_validation_patients_reaches_the_model(data, study):
 def test_a_folds_outcomes_and_images_do_not_reach_its_out_of_fold_indices(data, monkeypatch):
     held_out = []
     fold = (np.arange(55), np.arange(55, 70))
-    monkeypatch.setattr("mlwgpu.survival.model.inner_splits", lambda *_, **__: [fold, fold[::-1]])
+    monkeypatch.setattr("mlwgpu.survival.blend.inner_splits", lambda *_, **__: [fold, fold[::-1]])
     monkeypatch.setattr(RadiogenomicSurvival, "_fit_weights", lambda _, indices, *__: held_out.append(indices))
     genes, y, images = (part[:70].copy() for part in data)
     model = small(screen=ImageScreen(0.1, cox_p=0.5))
