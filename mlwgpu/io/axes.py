@@ -42,7 +42,9 @@ def choose_id_column(header: list[str], rows: list[list[str]], hints: Hints, ask
     by_name += [at for at in columns if headings[at] in names.FEATURE_HEADINGS and _could_be_ids(columns[at])]
     # A column of counts would match numbered ids by chance.
     candidates = [*by_name, *(position for position, cells in columns.items() if not any(map(is_number, cells[:20])))]
-    matches = {position: len(rough_keys(set(columns[position])) & hints.samples) for position in candidates}
+    matches = {
+        position: len(rough_keys(set(columns[position])) & hints.samples) for position in dict.fromkeys(candidates)
+    }
     best = max(matches, key=matches.__getitem__, default=None)
     if best is None or not matches[best]:
         return next(iter(by_name), None)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -86,8 +87,9 @@ def read_cohort(
     study.drop_unmeasured()
     study.drop_undescribed()
     classes = study.read_classes(files.target, merge, drop) if files.target else None
-    clinical = pd.DataFrame({name: study.read_column(name) for name in columns}, study.ids(), dtype=object)
-    return Cohort(study.ids(), study.take_frames(needed), classes, clinical, study.patients(), log)
+    ids = study.ids()
+    clinical = pd.DataFrame({name: study.read_column(name) for name in columns}, ids, dtype=object)
+    return Cohort(ids, study.take_frames(needed), classes, clinical, study.patients(), log)
 
 
 class _Study:
@@ -95,8 +97,8 @@ class _Study:
 
     def __init__(self, files: StudyFiles, options: ReadOptions, log: ReadLog) -> None:
         self.frames, self.options, self.log = files.frames, options, log
-        ids = {name: list(frame.index) for name, frame in self.frames.items()}
-        self.keys = Keys([*ids.values(), *(list(sheet.frame.index) for sheet in files.label_sheets)])
+        ids = {name: frame.index.tolist() for name, frame in self.frames.items()}
+        self.keys = Keys([*ids.values(), *(sheet.frame.index.tolist() for sheet in files.label_sheets)])
         self.everyone = self.samples = match_samples(ids, self.keys)
         self.label_sheets = [SheetIndex(sheet, self.keys) for sheet in files.label_sheets]
         self.data_sheets = [SheetIndex(sheet, self.keys) for sheet in files.data_sheets]
@@ -122,11 +124,11 @@ class _Study:
             name for name in dict.fromkeys(columns) if squash(name) in kinds and squash(name) != squash(target or "")
         ]
 
-    def drop(self, unwanted: Iterable[bool], reason: str | None, source: str = "cohort") -> None:
-        pairs = list(zip(self.samples, unwanted, strict=True))
+    def drop(self, unwanted: ArrayLike, reason: str | None) -> None:
+        gone = np.asarray(unwanted, bool)
         if reason:
-            self.log.drop("sample", source, reason, (sample.id for sample, gone in pairs if gone))
-        self.samples = [sample for sample, gone in pairs if not gone]
+            self.log.drop("sample", "cohort", reason, (sample.id for sample in compress(self.samples, gone)))
+        self.samples = list(compress(self.samples, ~gone))
 
     def find_patients(self, asked: str | None, target: str | None) -> None:
         if asked:
@@ -181,7 +183,7 @@ class _Study:
     def drop_undescribed(self) -> None:
         for index in self.label_sheets:
             used = {row for sample in self.everyone for row in index.rows_of(sample)}
-            unused = (name for row, name in enumerate(index.sheet.frame.index) if row not in used)
+            unused = (name for row, name in enumerate(index.sheet.frame.index.tolist()) if row not in used)
             self.log.drop("sample", index.sheet.source, "has no data", dict.fromkeys(unused))
         if self.label_sheets:
             found = [any(index.rows_of(sample) for index in self.label_sheets) for sample in self.samples]
@@ -214,7 +216,7 @@ class _Study:
     def patients(self) -> pd.Series:
         spelled: dict[str, str] = {}
         names = (sample.patient or sample.id for sample in self.samples)
-        return pd.Series([spelled.setdefault(self.keys(name), name) for name in names], self.ids(), object, "patient")
+        return pd.Series([spelled.setdefault(self.keys[name], name) for name in names], self.ids(), object, "patient")
 
     def take_frames(self, needed: Mapping[str, list[str]]) -> dict[str, pd.DataFrame]:
         """Each modality's rows in the cohort's order. The frames as read are let go one by one, to save memory."""

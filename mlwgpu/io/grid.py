@@ -11,7 +11,7 @@ from mlwgpu.io import limits
 from mlwgpu.io.log import examples
 from mlwgpu.io.names import HEADINGS, INDEX_HEADINGS, squash
 from mlwgpu.io.numbers import is_number
-from mlwgpu.io.records import SEPARATOR, Record, cells_of, has_content, peek
+from mlwgpu.io.records import SEPARATOR, Record, cells_of, has_content, peek, tidy_all
 
 _JUDGED_COLUMNS = 200
 
@@ -51,8 +51,7 @@ def find_grid(source: str, records: Iterator[Record], *, ragged: bool = False) -
 
 
 def _first_cells(record: Record) -> list[str]:
-    cells = record[1].split(SEPARATOR, _JUDGED_COLUMNS)[:_JUDGED_COLUMNS]
-    return cells_of((record[0], SEPARATOR.join(cells)))
+    return tidy_all(record[1].split(SEPARATOR, _JUDGED_COLUMNS)[:_JUDGED_COLUMNS])
 
 
 def _margin(head: list[Record]) -> int:

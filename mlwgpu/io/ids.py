@@ -30,7 +30,7 @@ class Barcode(NamedTuple):
 
 
 def parse_barcode(name: str) -> Barcode | None:
-    match = _BARCODE.fullmatch(name.upper())
+    match = name.startswith(("T", "t")) and _BARCODE.fullmatch(name.upper())
     if not match:
         return None
     *patient, tissue, aliquot = match.groups("")
@@ -42,8 +42,9 @@ def loose(name: str) -> str:
     name = name.casefold()
     if name[:1] == "x" and name[1:2].isdigit():
         name = name[1:]
-    number = _WHOLE_NUMBER.fullmatch(name)
-    return number[1] if number else _PUNCTUATION.sub("-", name)
+    if name[:1].isdigit() and (number := _WHOLE_NUMBER.fullmatch(name)):
+        return number[1]
+    return name if name.isalnum() else _PUNCTUATION.sub("-", name)
 
 
 def rough_keys(names: Iterable[str]) -> set[str]:
@@ -51,24 +52,19 @@ def rough_keys(names: Iterable[str]) -> set[str]:
     return {barcode.patient if (barcode := parse_barcode(name)) else loose(name) for name in names if name}
 
 
-class Keys:
+class Keys(dict[str, str]):
     """Gives one key to the spellings of an id, except to spellings that some table uses for different samples."""
 
     def __init__(self, tables: Iterable[Collection[str]]) -> None:
-        self._keys: dict[str, str] = {}
         self._ambiguous: set[str] = set()
         for names in tables:
             spelled: dict[str, str] = {}
             for name in names:
-                key = self._loose(name)
-                if spelled.setdefault(key, name) != name and not parse_barcode(name):
-                    self._ambiguous.add(key)
+                if spelled.setdefault(self[name], name) != name and not parse_barcode(name):
+                    self._ambiguous.add(self[name])
+        if self._ambiguous:
+            self.clear()  # some keys were given before their clash was seen
 
-    def __call__(self, name: str) -> str:
-        key = self._loose(name)
-        return f"={name}" if key in self._ambiguous else key
-
-    def _loose(self, name: str) -> str:
-        if name not in self._keys:
-            self._keys[name] = barcode.sample if (barcode := parse_barcode(name)) else loose(name)
-        return self._keys[name]
+    def __missing__(self, name: str) -> str:
+        key = barcode.sample if (barcode := parse_barcode(name)) else loose(name)
+        return self.setdefault(name, f"={name}" if key in self._ambiguous else key)

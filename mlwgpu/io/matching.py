@@ -11,7 +11,7 @@ from mlwgpu.io.log import examples
 from mlwgpu.io.names import find_column, find_columns
 
 
-@dataclass
+@dataclass(slots=True)
 class Sample:
     id: str  # as the first table that has it spells it
     barcode: Barcode | None
@@ -26,9 +26,9 @@ def match_samples(tables: Mapping[str, Sequence[str]], keys: Keys) -> list[Sampl
     samples: list[Sample] = []
     aliquots: dict[str, list[Sample]] = defaultdict(list)
     for name, ids in tables.items():
-        slots = [aliquots[primary.get(key, key)] for key in map(keys, ids)]
+        slots = [aliquots[primary.get(key, key)] for key in map(keys.__getitem__, ids)]
         waiting = list(range(len(ids)))
-        for shared in (None, 1, 0):  # the same aliquot, then the same vial, then any of the sample
+        for shared in (None, 1, 0) if samples else ():  # the same aliquot, then the same vial, then any of the sample
             waiting = [row for row in waiting if not _join(slots[row], name, row, barcodes[name][row], shared)]
         for row in waiting:
             barcode = barcodes[name][row]
@@ -63,20 +63,20 @@ class SheetIndex:
 
     def __init__(self, sheet: Sheet, keys: Keys) -> None:
         self.sheet, self._keys = sheet, keys
-        ids = list(sheet.frame.index)
+        ids = sheet.frame.index.tolist()
         self._rows: dict[str, list[int]] = defaultdict(list)
         for row, name in enumerate(ids):
-            self._rows[keys(name)].append(row)
+            self._rows[keys[name]].append(row)
         self._barcodes = [parse_barcode(name) for name in ids]
         self._primary = _primary_tumours(self._barcodes)
 
     def rows_of(self, sample: Sample) -> list[int]:
         if sample.barcode:
             return self._rows_of_barcode(sample.barcode)
-        own = self._rows.get(self._keys(sample.id), [])
+        own = self._rows.get(self._keys[sample.id], [])
         if sample.patient is None or (own and not self.sheet.about_patients):
             return own
-        return self._rows.get(self._keys(sample.patient), [])
+        return self._rows.get(self._keys[sample.patient], [])
 
     def _rows_of_barcode(self, barcode: Barcode) -> list[int]:
         fallback = barcode.patient if barcode.tissue else self._primary.get(barcode.patient, "")

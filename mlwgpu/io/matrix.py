@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from mlwgpu.io import limits
 from mlwgpu.io.grid import Grid
 from mlwgpu.io.numbers import NumberParser
-from mlwgpu.io.records import SEPARATOR, Record, tidy
+from mlwgpu.io.records import SEPARATOR, Record, tidy_all
 
 BLOCK_CHARACTERS = 2**20
 
@@ -84,7 +84,7 @@ def _split(lines: list[str]) -> pa.Array:
 
 
 def _written(cells: pa.Array, positions: np.ndarray) -> list[str]:
-    return [tidy(cell) for cell in cells.take(positions).to_pylist()]
+    return tidy_all(cells.take(positions).to_pylist())
 
 
 def _append(values: np.ndarray, block: np.ndarray, end: int, source: str) -> np.ndarray:

@@ -35,11 +35,12 @@ HEADINGS = ID_HEADINGS | FEATURE_HEADINGS | INDEX_HEADINGS | {"name"}
 SAMPLE_NAME = re.compile(r"TCGA[-._]|TARGET[-._]\d|GTEX[-._]|GSM\d+$|[SED]RR\d+$", re.IGNORECASE)
 FEATURE_NAME = re.compile(r"ENS[A-Z]*[GT]\d{6}|cg\d{8}$|(hsa|mmu)[-.](mi[rR]|let)|ILMN_\d|\S+_at$|\S+\|\d+$")
 LANDMARK_GENES = _words("A1BG A2M ACTB BRCA1 EGFR GAPDH KRAS MYC PTEN TP53 Actb Gapdh Trp53")
+_NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
 
 
 def squash(name: str) -> str:
     """`name` without letter case, spaces or punctuation."""
-    return re.sub(r"[\W_]+", "", name.casefold())
+    return _NOT_ALPHANUMERIC.sub("", name.casefold())
 
 
 def find_columns(columns: Iterable[str], name: str) -> list[str]:

@@ -11,7 +11,7 @@ from mlwgpu.io import limits
 from mlwgpu.io.log import unreadable_as
 from mlwgpu.io.matrix import Matrix
 from mlwgpu.io.numbers import NumberParser
-from mlwgpu.io.records import tidy
+from mlwgpu.io.records import tidy_all
 from mlwgpu.io.sources import Source
 
 
@@ -24,7 +24,7 @@ def read_columns(source: Source) -> tuple[list[str], list[pa.ChunkedArray]]:
         for counter in (level for level in index if isinstance(level, dict) and level["name"]):
             numbers = counter["start"] + counter["step"] * np.arange(table.num_rows)
             pairs.insert(0, (str(counter["name"]), pa.chunked_array([numbers])))
-        return [tidy(name) for name, _ in pairs], [column for _, column in pairs]
+        return tidy_all([name for name, _ in pairs]), [column for _, column in pairs]
 
 
 def _read_within_limits(source: Source) -> pa.Table:
@@ -47,7 +47,7 @@ def _read_within_limits(source: Source) -> pa.Table:
 
 
 def as_text(column: pa.ChunkedArray) -> list[str]:
-    return ["" if cell is None else tidy(str(cell)) for cell in _strings(column).to_pylist()]
+    return tidy_all(_strings(column).to_pylist())
 
 
 def _strings(column: pa.ChunkedArray) -> pa.Array:

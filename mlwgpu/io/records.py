@@ -35,7 +35,13 @@ def peek(rows: Iterator[Record]) -> tuple[list[Record], Iterator[Record]]:
 
 
 def cells_of(record: Record) -> list[str]:
-    return [tidy(cell) for cell in record[1].split(SEPARATOR)]
+    return tidy_all(record[1].split(SEPARATOR))
+
+
+def tidy_all(cells: list[str]) -> list[str]:
+    """`tidy` for each, which for nearly all text is no more than stripping."""
+    text = "".join(cells)
+    return list(map(str.strip if text.isascii() and "'" not in text else tidy, cells))
 
 
 def tidy(cell: str) -> str:

@@ -30,12 +30,14 @@ def write_csv(frame: pd.DataFrame, path: PathLike, *, index: bool = True) -> Non
     if index:
         frame = frame.reset_index(names=[name or "id" for name in frame.index.names], allow_duplicates=True)
     safe = frame.set_axis(range(frame.shape[1]), axis="columns")
-    for position in safe.select_dtypes(exclude=["number", "bool"]):
-        safe[position] = safe[position].astype(object).map(escape)
     header = [escape(str(name)) for name in frame.columns]
-    texts = [*header, *safe.select_dtypes(exclude=["number", "bool"]).to_numpy().ravel()]
+    texts = header.copy()
+    for position in safe.select_dtypes(exclude=["number", "bool"]):
+        cells = list(map(escape, safe[position].tolist()))
+        safe[position] = pd.Series(cells, safe.index, object)
+        texts += cells
     # Spreadsheets in many countries split at semicolons, which would bare a formula in the middle of a cell.
-    splittable = any(isinstance(text, str) and re.search(r"[;\t\r]", text) for text in texts)
+    splittable = re.search(r"[;\t\r]", "".join(map(str, texts)))
     quoting = csv.QUOTE_NONNUMERIC if splittable else csv.QUOTE_MINIMAL
     with atomic_path(path) as draft:
         safe.to_csv(draft, header=header, index=False, quoting=quoting, lineterminator="\n", encoding="utf-8")

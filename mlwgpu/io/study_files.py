@@ -43,6 +43,8 @@ def read_study_files(
     known = rough_keys(name for file in files for name in file.possible_ids(wanted))
     tables: dict[str, Table] = {}
     for name, source in sources.items():
+        if tables:
+            known = known | rough_keys(next(reversed(tables.values())).file_order)
         hints = Hints(known, set(features.get(name, ())), wanted, categories=target is not None)
         tables[name] = load_table(source, options, hints, log, name)
         if not tables[name].has_ids and len(sources) + len(files) > 1:
@@ -50,8 +52,7 @@ def read_study_files(
                 f"{source.name} has no column of sample ids among {examples(tables[name].values.columns)}, and files "
                 "are matched by id. Add one, or name it with --id-column."
             )
-        known = known | rough_keys(tables[name].file_order)
-    in_data = rough_keys(name for table in tables.values() for name in _samples_and_patients(table))
+    in_data = rough_keys(name for table in tables.values() if files for name in _samples_and_patients(table))
     sheets = [file.by_id(Hints(in_data, (), wanted, one_row_an_id=False), options) for file in files]
     for source in (source for source in label_sources if source.suffix == ".cls"):
         elsewhere = target and any(find_columns(sheet.frame.columns, target) for sheet in sheets)

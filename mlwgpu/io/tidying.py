@@ -153,11 +153,12 @@ class _Tidier:
 
     def annotations(self) -> pd.DataFrame:
         written, kept = self.features.written, self.samples.kept
+        if not written:
+            return pd.DataFrame() if self.matrix.annotations is None else self.matrix.annotations
         cells = np.array(list(written.values()), dtype=object).reshape(len(written), len(kept)).T[kept]
         found = pd.DataFrame(cells, self.samples.names[kept], self.features.names[list(written)], dtype=object)
-        given = self.matrix.annotations
-        if given is None or found.empty:
-            return found if given is None else given
+        if (given := self.matrix.annotations) is None:
+            return found
         return pd.concat([given, found.loc[:, ~found.columns.duplicated()]]).fillna("")
 
     def drop_footer(self) -> None:

@@ -51,7 +51,8 @@ def _choose_sheet(source: Source, book: Any) -> str:
 
 
 def _holds_a_table(sheet: Any) -> bool:
-    return sum(len(row) - row.count(None) > 1 for row in islice(_rows(sheet), 100)) > 1
+    filled = (row for row in islice(_rows(sheet), 100) if len(row) - row.count(None) > 1)
+    return len(list(islice(filled, 2))) == 2
 
 
 def _records(source: Source, sheet: Any, computed: Any) -> Iterator[Record]:
