@@ -5,7 +5,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from mlwgpu.cli import options
-from mlwgpu.cli.output import check_not_input, print_table, say
+from mlwgpu.cli.output import print_table, say
+from mlwgpu.cli.results import check_result
 
 _SETS_SHOWN = 10
 
@@ -31,7 +32,7 @@ def enrich(
     from mlwgpu.io.safe_csv import write_csv
     from mlwgpu.study import enrichment
 
-    check_not_input(out, [names, pathways, universe])
+    check_result(out, [names, pathways, universe])
     table = enrichment.enrich(read_names(names, column), read_gmt(pathways), read_names(universe, universe_column))
     write_csv(table.assign(members=table["members"].map("|".join)), out, index=False)
     rows = [

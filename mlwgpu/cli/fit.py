@@ -6,7 +6,8 @@ from typer import Option
 
 from mlwgpu.cli import options
 from mlwgpu.cli.models import save_model
-from mlwgpu.cli.output import check_not_input, print_table, profiled, say
+from mlwgpu.cli.output import print_table, profiled, say
+from mlwgpu.cli.results import check_result
 
 
 def fit(
@@ -55,11 +56,9 @@ def fit(
 
     from mlwgpu.cli import study_inputs
     from mlwgpu.cli.reading import print_changes
-    from mlwgpu.io.atomic import check_output
     from mlwgpu.study.folds import check_class_sizes, given_split
 
-    check_output(out)
-    check_not_input(out, [*data, *(labels or ())])
+    check_result(out, [*data, *(labels or ())])
     given["model"] = None if model == "mlwgpu" else model
     chosen, extra_voters = study_inputs.sparse_models(given, "model", "voters")
     if len(chosen) > 1 or (chosen and extra_voters):

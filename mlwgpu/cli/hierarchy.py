@@ -1,4 +1,4 @@
-"""`mlwgpu hierarchy`, and what `mlwgpu predict` does with its models."""
+"""`mlwgpu hierarchy`."""
 
 from dataclasses import replace
 from enum import StrEnum
@@ -14,11 +14,8 @@ from mlwgpu.cli.output import print_table, profiled
 from mlwgpu.cli.results import check_results, print_answer, results_folder
 
 if TYPE_CHECKING:
-    from pandas import DataFrame
-
-    from mlwgpu.hierarchy import MetaboliteClassifier, Recipe
+    from mlwgpu.hierarchy import Recipe
     from mlwgpu.hierarchy.evaluation import HierarchyStudy
-    from mlwgpu.io.options import ReadOptions
 
 _FILES = ("predictions.csv", "descriptors.csv", "left_out.csv", "model.mlw")
 
@@ -154,23 +151,3 @@ def _print(study: "HierarchyStudy", out: Path) -> None:
     rows = [[format_value(getattr(cell, "value", cell)) for cell in row] for row in frame.itertuples(index=False)]
     print_table(list(frame.columns), rows)
     print_answer(answer(study), out)
-
-
-def predict_table(
-    model: "MetaboliteClassifier", path: str, smiles: str | None, reading: "ReadOptions", verbose: bool
-) -> "DataFrame":
-    """A row for each of the file's, in order. One that cannot be predicted has only its `problem`."""
-    from mlwgpu.hierarchy import Columns, read_molecules
-    from mlwgpu.hierarchy.evaluation import predicted_rows
-
-    if model.descriptors == "padel" and smiles is not None:
-        raise ValueError("This model learnt from PaDEL's descriptors, whose values differ from ours. Give PaDEL's CSV.")
-    if model.descriptors == "padel":
-        molecules = read_molecules(path, Columns(), padel=path, options=reading)
-    else:
-        molecules = read_molecules(path, Columns(smiles or "smiles"), options=reading)
-    molecules.warn_of_problems()
-    by_stage = model.stage_proba(molecules.descriptors(model.cache, model.n_jobs, verbose))
-    predicted = predicted_rows(model.hierarchy_, by_stage, molecules).drop(columns=["name", "label"])
-    rows = molecules.rows
-    return rows[["name"]].join(predicted).join(rows["problem"]).reset_index().set_index("name").rename_axis("id")

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 
 import typer
 
@@ -45,11 +44,3 @@ def profiled(wanted: bool) -> Iterator[None]:
     with mlwgpu.profile() as profile:
         yield
     say(str(profile), err=True)
-
-
-def check_not_input(out: Path, inputs: Iterable[str | Path]) -> None:
-    """Refuse to write a result over one of the command's `[NAME=]FILE[#PART]` inputs."""
-    for entry in map(str, inputs):
-        paths = (entry, entry.partition("=")[2])
-        if out.resolve() in [Path(file).expanduser().resolve() for p in paths for file in (p, p.rpartition("#")[0])]:
-            raise ValueError(f"The output {out} is also an input, which would be lost. Name another file.")

@@ -7,9 +7,9 @@ from typer import Argument, Option
 
 import mlwgpu
 from mlwgpu.cli import options
-from mlwgpu.cli.hierarchy import predict_table as predict_molecules
 from mlwgpu.cli.models import as_when_fitted, run_on
-from mlwgpu.cli.output import check_not_input, profiled, say
+from mlwgpu.cli.output import profiled, say
+from mlwgpu.cli.results import check_result
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -43,12 +43,10 @@ def predict(
     """
     given = dict(locals())
     from mlwgpu.device import resolve_device
-    from mlwgpu.io.atomic import check_output
     from mlwgpu.io.safe_csv import write_csv
     from mlwgpu.io.sources import named_paths
 
-    check_output(out)
-    check_not_input(out, [model, *data])
+    check_result(out, [model, *data])
     resolve_device(str(device))
     with profiled(profile):
         loaded = run_on(mlwgpu.load(model), str(device), jobs)
@@ -58,8 +56,6 @@ def predict(
 
 
 def _predictions(model: Any, paths: dict[str, str], given: dict[str, Any]) -> "DataFrame":
-    from mlwgpu.cli.reading import read_options
-
     kind = type(model).__name__  # by name, since importing a study's class would need its extra
     if kind == "MultiOmicsClassifier":
         return _multi_omics(model, paths, given)
@@ -67,7 +63,7 @@ def _predictions(model: Any, paths: dict[str, str], given: dict[str, Any]) -> "D
         raise ValueError(f"A {kind} reads one table, but --data names {len(paths)}.")
     (path,) = paths.values()
     if kind == "MetaboliteClassifier":
-        return predict_molecules(model, path, given["smiles"], read_options(given), not given["quiet"])
+        return _molecules(model, path, given)
     if kind == "RadiogenomicSurvival":
         return model.predict_table(_read({"genes": path}, {"genes": model.needed_genes_}, given)["genes"])
     return _plain_estimator(model, path, given)
@@ -96,6 +92,26 @@ def _multi_omics(model: Any, paths: dict[str, str], given: dict[str, Any]) -> "D
         )
     paths = {name if name in model.modalities_ else known[name.casefold()]: path for name, path in paths.items()}
     return model.predict_frame(_read(paths, model.selected_features_, given))
+
+
+def _molecules(model: Any, path: str, given: dict[str, Any]) -> "DataFrame":
+    """A row for each of the file's, in order. One that cannot be predicted has only its `problem`."""
+    from mlwgpu.cli.reading import read_options
+    from mlwgpu.hierarchy import Columns, read_molecules
+    from mlwgpu.hierarchy.evaluation import predicted_rows
+
+    smiles, reading = given["smiles"], read_options(given)
+    if model.descriptors == "padel" and smiles is not None:
+        raise ValueError("This model learnt from PaDEL's descriptors, whose values differ from ours. Give PaDEL's CSV.")
+    if model.descriptors == "padel":
+        molecules = read_molecules(path, Columns(), padel=path, options=reading)
+    else:
+        molecules = read_molecules(path, Columns(smiles or "smiles"), options=reading)
+    molecules.warn_of_problems()
+    by_stage = model.stage_proba(molecules.descriptors(model.cache, model.n_jobs, not given["quiet"]))
+    predicted = predicted_rows(model.hierarchy_, by_stage, molecules).drop(columns=["name", "label"])
+    rows = molecules.rows
+    return rows[["name"]].join(predicted).join(rows["problem"]).reset_index().set_index("name").rename_axis("id")
 
 
 def _plain_estimator(model: Any, path: str, given: dict[str, Any]) -> "DataFrame":

@@ -1,11 +1,12 @@
-"""The folder that a study leaves."""
+"""Where results go: the checks before the long work, and the folder that a study leaves."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mlwgpu.cli.output import check_not_input, say
+from mlwgpu.cli.output import say
+from mlwgpu.io.atomic import atomic_folder, check_output
 
 if TYPE_CHECKING:
     from mlwgpu.report.page import Page
@@ -14,15 +15,20 @@ _REPORT, _METRICS = "report.html", "metrics.json"
 _NOT_SETTINGS = ("out", "profile", "quiet", "scheduler")
 
 
-def check_results(out: Path, names: Iterable[str], inputs: Iterable[str | None]) -> None:
-    """Refuses, before the long work, a folder that could not take the report, the metrics and the files `names`."""
-    from mlwgpu.io.atomic import check_output
+def check_result(out: Path, inputs: Iterable[str | Path | None]) -> None:
+    """Refuses a file that cannot be written, or that is one of the command's `[NAME=]FILE[#PART]` inputs."""
+    check_output(out)
+    for entry in map(str, filter(None, inputs)):
+        paths = (entry, entry.partition("=")[2])
+        if out.resolve() in [Path(file).expanduser().resolve() for p in paths for file in (p, p.rpartition("#")[0])]:
+            raise ValueError(f"The output {out} is also an input, which would be lost. Name another file.")
 
+
+def check_results(out: Path, names: Iterable[str], inputs: Sequence[str | None]) -> None:
+    """Refuses a folder that could not take the report, the metrics and the files `names`."""
     check_output(out, folder=True)
-    paths = [path for path in inputs if path]
     for name in (_REPORT, _METRICS, *names):
-        check_output(out / name)
-        check_not_input(out / name, paths)
+        check_result(out / name, inputs)
 
 
 def settings_of(given: Mapping[str, Any]) -> dict[str, Any]:
@@ -37,7 +43,6 @@ def settings_of(given: Mapping[str, Any]) -> dict[str, Any]:
 @contextmanager
 def results_folder(out: Path, page: "Page", figures: Mapping[str, Any]) -> Iterator[Path]:
     """Yields a draft of `out` that holds the report and the metrics, for the study's other files."""
-    from mlwgpu.io.atomic import atomic_folder
     from mlwgpu.study.record import to_json
 
     with atomic_folder(out) as draft:

@@ -8,14 +8,15 @@ import pandas as pd
 from mlwgpu.io import gdc
 from mlwgpu.io.annotated import read_observations
 from mlwgpu.io.axes import Hints, choose_id_column, samples_axis
+from mlwgpu.io.grid import text_frame
 from mlwgpu.io.ids import rough_keys
 from mlwgpu.io.layouts import open_grid
 from mlwgpu.io.log import ReadLog, examples
 from mlwgpu.io.names import ID_HEADINGS, PATIENT_HEADINGS, find_columns, squash
 from mlwgpu.io.numbers import is_number
 from mlwgpu.io.options import ReadOptions
-from mlwgpu.io.sources import Source, read_lines
-from mlwgpu.io.tables import ANNOTATED_SUFFIXES, PARQUET_SUFFIXES, read_text_table, text_frame
+from mlwgpu.io.sources import ANNOTATED_SUFFIXES, PARQUET_SUFFIXES, Source, read_lines
+from mlwgpu.io.tables import read_text_table
 
 
 @dataclass

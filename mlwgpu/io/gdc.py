@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 
 from mlwgpu.io import limits
-from mlwgpu.io.grid import Grid
+from mlwgpu.io.grid import Grid, text_frame
 from mlwgpu.io.layouts import open_grid
 from mlwgpu.io.log import ReadLog, examples
 from mlwgpu.io.matrix import Matrix, read_matrix
 from mlwgpu.io.names import find_column, find_columns
 from mlwgpu.io.numbers import NumberParser, not_a_number
-from mlwgpu.io.records import SEPARATOR, cells_of
-from mlwgpu.io.sources import Source, input_files, sample_sheets
+from mlwgpu.io.records import SEPARATOR
+from mlwgpu.io.sources import Source
 
 
 class _Kind(NamedTuple):
@@ -22,6 +22,7 @@ class _Kind(NamedTuple):
     default: str  # the column that is read, as log2(x + 1), unless the user names one
 
 
+_SAMPLE_SHEETS = "*sample*sheet*"
 _KINDS = (_Kind("gene_id", "tpm_unstranded"), _Kind("miRNA_ID", "reads_per_million_miRNA_mapped"))
 
 
@@ -34,7 +35,8 @@ def _kind_of(header: list[str]) -> _Kind | None:
 
 
 def find_sample_sheet(folder: Path) -> Source:
-    sheets = sample_sheets(folder)
+    """The one in `folder` or, since the portal downloads it separately, beside it."""
+    sheets = list(folder.glob(_SAMPLE_SHEETS)) or list(folder.absolute().parent.glob(_SAMPLE_SHEETS))
     if len(sheets) != 1:
         raise ValueError(
             f"{folder} is a folder, which is read as a GDC download. That needs one gdc_sample_sheet.*.tsv in it or "
@@ -45,8 +47,7 @@ def find_sample_sheet(folder: Path) -> Source:
 
 def read_sample_sheet(sheet: Source) -> pd.DataFrame:
     """The sheet's rows, indexed by sample id."""
-    grid = open_grid(sheet, ReadLog())
-    frame = pd.DataFrame(map(cells_of, grid.body), columns=grid.header, dtype=object)
+    frame = text_frame(open_grid(sheet, ReadLog()))
     # Files made from several portions of a tumour list each: "TCGA-…-01A, TCGA-…-01A".
     frame = frame.map(lambda cell: ", ".join(dict.fromkeys(cell.split(", "))))
     return frame.set_axis([cell.split(",")[0] for cell in frame[find_column(frame.columns, "Sample ID", sheet.name)]])
@@ -79,7 +80,7 @@ def read_count_file(grid: Grid, parser: NumberParser, measure: str | None, log: 
 
 
 def _listed_files(folder: Path, names: pd.Series, sheet: Source, log: ReadLog) -> pd.Series:
-    on_disk = {file.name.removesuffix(".gz"): file for file in input_files(folder)}
+    on_disk = {file.name.removesuffix(".gz"): file for file in sorted(folder.rglob("*")) if file.is_file()}
     files = names.map(lambda name: on_disk.get(name.removesuffix(".gz")))
     if files.isna().all():
         raise ValueError(f"None of the files that {sheet.name} lists ({examples(names, 2)}) is in {folder}.")

@@ -50,6 +50,17 @@ def find_grid(source: str, records: Iterator[Record], *, ragged: bool = False) -
     return Grid(source, header, body)
 
 
+def text_frame(grid: Grid) -> pd.DataFrame:
+    """Every cell as text, by the line of its row."""
+    rows = {}
+    for record in grid.body:
+        rows[record[0]] = cells_of(record)
+        limits.check_text_cells(grid.source, len(rows) * len(grid.header))
+    if not rows:
+        raise ValueError(f"{grid.source} has a header ({examples(grid.header)}) but no rows.")
+    return pd.DataFrame(list(rows.values()), index=list(rows), columns=grid.header, dtype=object)
+
+
 def _first_cells(record: Record) -> list[str]:
     return tidy_all(record[1].split(SEPARATOR, _JUDGED_COLUMNS)[:_JUDGED_COLUMNS])
 

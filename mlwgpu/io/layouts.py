@@ -11,7 +11,7 @@ from mlwgpu.io.log import ReadLog, examples
 from mlwgpu.io.names import FEATURE_HEADINGS, squash
 from mlwgpu.io.numbers import is_number
 from mlwgpu.io.records import Record, cells_of, choose_delimiter, peek, split_lines
-from mlwgpu.io.sources import Source, read_lines
+from mlwgpu.io.sources import WORKBOOK_SUFFIXES, Source, read_lines
 from mlwgpu.io.workbook import workbook_records
 
 _FIREHOSE_CORNERS = ("hybridizationref", "sampleref")
@@ -23,7 +23,7 @@ def open_grid(source: Source, log: ReadLog, measure: str | None = None, *, sampl
     """The table in `source`. With `samples_only`, a GEO file gives its samples' characteristics and no values."""
     if source.suffix in (".xls", ".ods", ".numbers", ".rds", ".rdata", ".rda"):
         raise ValueError(f"Files like {source.name} are not supported. Save the table as CSV or xlsx.")
-    workbook = source.suffix in (".xlsx", ".xlsm")
+    workbook = source.suffix in WORKBOOK_SUFFIXES
     delimiter, records = ("", workbook_records(source)) if workbook else _text_records(source)
     head, records = peek(records)
     opening = head[0][1].lstrip() if head else ""

@@ -6,7 +6,7 @@ from mlwgpu.io.atomic import PathLike
 from mlwgpu.io.log import examples
 from mlwgpu.io.names import FEATURE_HEADINGS, find_column, squash
 from mlwgpu.io.records import cells_of, split_lines
-from mlwgpu.io.sources import Source, read_lines
+from mlwgpu.io.sources import WORKBOOK_SUFFIXES, Source, read_lines
 from mlwgpu.io.tables import read_text_table
 from mlwgpu.io.workbook import workbook_records
 
@@ -21,7 +21,7 @@ def read_names(path: PathLike, column: str | None = None) -> list[str]:
         table = read_text_table(path)
         return [name for name in table[find_column(table.columns, column, source.name)] if name]
 
-    workbook = source.suffix in (".xlsx", ".xlsm")
+    workbook = source.suffix in WORKBOOK_SUFFIXES
     names: list[str] = []
     for record in workbook_records(source) if workbook else split_lines(read_lines(source), "\t", source.name):
         # Commas do not part names, since metabolites' names hold them, but spreadsheets leave some at the ends.

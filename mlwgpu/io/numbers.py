@@ -52,10 +52,10 @@ def folded(spellings: Iterable[str]) -> set[str]:
 class NumberParser:
     """Reads the cells of one file, block by block. The first block that shows the decimal mark settles it."""
 
-    def __init__(self, source: str, options: ReadOptions, decimal_if_unsure: str | None = None) -> None:
+    def __init__(self, source: str, options: ReadOptions) -> None:
         self.source = source
         self.decimal = options.decimal
-        self.decimal_if_unsure = decimal_if_unsure
+        self.decimal_if_unsure: str | None = None
         self._digits_are_grouped = options.decimal is not None
         self.missing: Counter[str] = Counter()
         self.zeros: Counter[str] = Counter()

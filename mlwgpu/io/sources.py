@@ -21,7 +21,9 @@ from mlwgpu.io.atomic import PathLike
 from mlwgpu.io.log import examples
 
 Line = tuple[int, str]
-SAMPLE_SHEETS = "*sample*sheet*"
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
+PARQUET_SUFFIXES = (".parquet", ".pq")
+ANNOTATED_SUFFIXES = (".h5ad", ".h5mu")
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class Source:
         if whole.exists():
             return cls(whole)
         file, _, part = os.fspath(whole).rpartition("#")
-        if Path(file).is_file() and Path(file).suffix.lower() in (".xlsx", ".xlsm", ".h5mu"):
+        if Path(file).is_file() and Path(file).suffix.lower() in (*WORKBOOK_SUFFIXES, ".h5mu"):
             return cls(Path(file), part)
         raise FileNotFoundError(f"There is no file or folder {os.fspath(given)!r}.")
 
@@ -50,19 +52,6 @@ class Source:
         """The extension that names the format, in lower case, under any that names a compression."""
         name = Path(self.path.name.lower())
         return name.with_suffix("").suffix if name.suffix in _UNPACKERS else name.suffix
-
-
-def input_files(path: PathLike) -> list[Path]:
-    """The files that reading `path` may open."""
-    place = Source.of(path).path
-    if not place.is_dir():
-        return [place]
-    return sorted({*sample_sheets(place), *(file for file in place.rglob("*") if file.is_file())})
-
-
-def sample_sheets(folder: Path) -> list[Path]:
-    """The GDC sample sheets in `folder` or, since the portal downloads them separately, beside it."""
-    return sorted(folder.glob(SAMPLE_SHEETS)) or sorted(folder.absolute().parent.glob(SAMPLE_SHEETS))
 
 
 def named_paths(entries: Iterable[str]) -> dict[str, str]:

@@ -10,22 +10,16 @@ from mlwgpu.io import gdc, limits, parquet
 from mlwgpu.io.annotated import read_measurements, read_observations
 from mlwgpu.io.atomic import PathLike
 from mlwgpu.io.axes import Hints, choose_id_column
-from mlwgpu.io.grid import Grid
+from mlwgpu.io.grid import Grid, text_frame
 from mlwgpu.io.ids import loose, rough_keys
 from mlwgpu.io.layouts import open_grid
 from mlwgpu.io.log import ReadLog, examples
 from mlwgpu.io.matrix import Matrix, read_matrix
-from mlwgpu.io.names import ID_HEADINGS, find_column, find_columns, squash
+from mlwgpu.io.names import ID_HEADINGS, find_columns, squash
 from mlwgpu.io.numbers import NumberParser
 from mlwgpu.io.options import ReadOptions
-from mlwgpu.io.records import cells_of
-from mlwgpu.io.sources import Source
+from mlwgpu.io.sources import ANNOTATED_SUFFIXES, PARQUET_SUFFIXES, Source
 from mlwgpu.io.tidying import Table, tidy_matrix
-
-__all__ = ["align_columns", "find_column", "load_table", "read_table", "read_text_table"]
-
-PARQUET_SUFFIXES = (".parquet", ".pq")
-ANNOTATED_SUFFIXES = (".h5ad", ".h5mu")
 
 
 def read_table(
@@ -124,16 +118,6 @@ def read_text_table(path: PathLike) -> pd.DataFrame:
         frame = pd.DataFrame(dict(enumerate(map(parquet.as_text, columns))), dtype=object)
         return frame.set_axis(header, axis="columns").set_axis(frame.index + 1)
     return text_frame(open_grid(source, ReadLog()))
-
-
-def text_frame(grid: Grid) -> pd.DataFrame:
-    rows = {}
-    for record in grid.body:
-        rows[record[0]] = cells_of(record)
-        limits.check_text_cells(grid.source, len(rows) * len(grid.header))
-    if not rows:
-        raise ValueError(f"{grid.source} has a header ({examples(grid.header)}) but no rows.")
-    return pd.DataFrame(list(rows.values()), index=list(rows), columns=grid.header, dtype=object)
 
 
 def align_columns(frame: pd.DataFrame, names: Iterable[str], source: str = "the data") -> pd.DataFrame:

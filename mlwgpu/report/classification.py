@@ -1,15 +1,15 @@
 """Tables and plots of classification scores, for any study's page."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
-from mlwgpu.report.page import COLOURS, GREY, Section
-from mlwgpu.study.metrics import ESTIMATES, Estimate, Scores
+from mlwgpu.report.page import GREY, Section
+from mlwgpu.report.plots import add_legend, short
+from mlwgpu.study.metrics import ESTIMATES, Scores
 
 HEADINGS = {"f1": "F1", "auc": "AUC", "hum": "HUM"}
 _MOST_NAMED_CLASSES = 12
@@ -17,12 +17,6 @@ _MOST_NAMED_CLASSES = 12
 
 def _heading(name: str) -> str:
     return HEADINGS.get(name, name.capitalize())
-
-
-def short(label: object, most: int = 28) -> str:
-    """A label cut to fit a plot; tables show it whole."""
-    text = "".join(letter if letter.isprintable() else " " for letter in str(label))
-    return text if len(text) <= most else text[: most - 1] + "…"
 
 
 def scores_frame(scores: Mapping[str, Scores], first_column: str = "Model") -> pd.DataFrame:
@@ -34,12 +28,6 @@ def per_class_frame(scores: Scores, classes: Sequence[object]) -> pd.DataFrame:
     frame = scores.per_class.rename(columns=_heading)
     frame.insert(0, "Class", [str(name) for name in classes])
     return frame
-
-
-def add_legend(axes: Axes, labels: Mapping[Artist, str], **place: Any) -> None:
-    legend = axes.legend(list(labels), ["label"] * len(labels), **place)
-    for text, label in zip(legend.get_texts(), labels.values(), strict=True):
-        text.set_text(label)  # given directly, a label that starts with "_" would be hidden
 
 
 def draw_roc(axes: Axes, scores: Scores, classes: Sequence[object]) -> None:
@@ -70,28 +58,6 @@ def draw_confusion(axes: Axes, confusion: np.ndarray, classes: Sequence[object])
     for (row, column), count in np.ndenumerate(confusion):
         colour = "white" if shares[row, column] > 0.55 else "black" if count else GREY
         axes.text(column, row, str(count), ha="center", va="center", color=colour)
-
-
-def draw_estimates(axes: Axes, estimates: Mapping[str, Estimate], reference: float | None = None) -> None:
-    """A dot and an interval for each name, the first one in colour, and a dotted line at `reference`."""
-    for row, (value, low, high) in enumerate(estimates.values()):
-        colour = COLOURS[0] if row == 0 else "#5f6b76"
-        axes.plot([low, high], [row, row], color=colour, linewidth=1.5)
-        axes.plot(value, row, "o", color=colour)
-    if reference is not None:
-        axes.axvline(reference, color=COLOURS[1], linewidth=1, linestyle=":")
-    axes.set_yticks(range(len(estimates)), [short(name) for name in estimates])
-    axes.set_ylim(len(estimates) - 0.5, -0.5)
-    axes.grid(axis="x")
-
-
-def draw_bars(axes: Axes, names: Sequence[object], values: Sequence[float], xlabel: str) -> None:
-    """Horizontal bars, the first at the top."""
-    axes.barh(range(len(names)), values, height=0.7)
-    axes.set_yticks(range(len(names)), [short(name) for name in names])
-    axes.set(xlabel=xlabel, ylim=(max(len(names), 1) - 0.4, -0.6))
-    axes.locator_params(axis="x", nbins=3)
-    axes.xaxis.set_major_formatter("{x:g}")
 
 
 def add_errors(section: Section, name: str, scores: Scores, classes: Sequence[object]) -> None:

@@ -9,8 +9,9 @@ from matplotlib.axes import Axes
 from mlwgpu.hierarchy.evaluation import HierarchyStudy, IndependentResult, StageView
 from mlwgpu.hierarchy.lists import FILTERED
 from mlwgpu.hierarchy.scoring import HierarchyScores
-from mlwgpu.report.classification import add_errors, add_legend, draw_bars, scores_frame, short
+from mlwgpu.report.classification import add_errors, scores_frame
 from mlwgpu.report.page import COLOURS, Page, Section
+from mlwgpu.report.plots import add_legend, draw_bars, short
 
 _STAGES_DRAWN = 12
 _DESCRIPTORS_DRAWN = 12

@@ -8,8 +8,9 @@ import pandas as pd
 from mlwgpu.io.log import ReadLog
 from mlwgpu.omics.fold import MAJORITY, OURS, PUBLISHED
 from mlwgpu.omics.results import Study
-from mlwgpu.report.classification import add_errors, draw_bars, draw_estimates, per_class_frame, scores_frame
+from mlwgpu.report.classification import add_errors, per_class_frame, scores_frame
 from mlwgpu.report.page import Page, Section
+from mlwgpu.report.plots import draw_bars, draw_estimates
 from mlwgpu.report.reading import add_reading, add_settings
 from mlwgpu.study.metrics import Scores
 from mlwgpu.study.record import versions

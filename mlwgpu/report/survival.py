@@ -8,8 +8,8 @@ import pandas as pd
 
 from mlwgpu.io.log import ReadLog
 from mlwgpu.report import survival_plots as plots
-from mlwgpu.report.classification import draw_bars, draw_estimates
 from mlwgpu.report.page import Page, Section, format_value
+from mlwgpu.report.plots import draw_bars, draw_estimates
 from mlwgpu.report.reading import add_reading, add_settings
 from mlwgpu.study.metrics import Estimate
 from mlwgpu.survival.indices import COX, SVM

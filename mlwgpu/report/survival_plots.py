@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 from scipy.cluster.hierarchy import leaves_list
 
-from mlwgpu.report.classification import short
 from mlwgpu.report.page import COLOURS, GREY
+from mlwgpu.report.plots import short
 from mlwgpu.survival.links import Links
 from mlwgpu.survival.validation import RiskGroup
 

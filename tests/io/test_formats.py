@@ -12,7 +12,7 @@ from mlwgpu.io.cohort import read_cohort
 from mlwgpu.io.gene_sets import read_gmt
 from mlwgpu.io.log import ReadLog
 from mlwgpu.io.options import ReadOptions
-from mlwgpu.io.sources import input_files, named_paths
+from mlwgpu.io.sources import named_paths
 from tests.io.files import EXPECTED, FIREHOSE, GCT, GEO, dropped, tabs, write
 
 
@@ -202,7 +202,6 @@ def test_a_gdc_folder_gives_log_tpm(download):
     sheet = next(download.glob("*.tsv"))
     sheet.rename(download.parent / sheet.name)
     assert_frame_equal(read_table(download, log=log), frame)
-    assert download.parent / sheet.name in input_files(download)
 
 
 def test_a_gdc_sheet_links_samples_to_cases(download, tmp_path):
