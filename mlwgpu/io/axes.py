@@ -1,5 +1,6 @@
 """Which column holds a table's ids, and which way its samples run."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
@@ -11,6 +12,7 @@ from mlwgpu.io.names import find_columns, squash
 from mlwgpu.io.numbers import is_number
 
 _JUDGED_NAMES = 30_000
+_ENDS_IN_ID = re.compile(r"[\W_](?i:id)$|[a-z]I[Dd]$")
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,8 @@ def choose_id_column(header: list[str], rows: list[list[str]], hints: Hints, ask
     if 0 in columns and _could_be_ids(columns[0]):
         by_name.append(0)
     by_name += [at for at in columns if headings[at] in names.FEATURE_HEADINGS and _could_be_ids(columns[at])]
+    distinct = (at for at, cells in columns.items() if len(set(cells)) == len(cells))
+    by_name += [at for at in distinct if _ENDS_IN_ID.search(header[at]) and _could_be_ids(columns[at])]
     # A column of counts would match numbered ids by chance.
     candidates = [*by_name, *(position for position, cells in columns.items() if not any(map(is_number, cells[:20])))]
     matches = {

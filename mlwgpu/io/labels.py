@@ -14,6 +14,9 @@ from mlwgpu.io.options import ReadOptions
 
 Merges = Mapping[str, Sequence[str]]
 
+# In AA, Aa and aaBb, letter case is the meaning. II and XX are not such pairs.
+_GENOTYPE = re.compile(r"(?:([a-hj-wyz])/?\1)+", re.IGNORECASE)
+
 
 def parse_merges(rules: Iterable[str]) -> dict[str, list[str]]:
     """Read rules such as "I=IA,IB"."""
@@ -35,8 +38,9 @@ def missing_spellings(options: ReadOptions) -> set[str]:
 
 def label_key(label: str) -> str:
     """What variants of one label share: they differ in letter case, spacing or a full stop, or as 1 does from 1.0."""
-    key = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
-    return re.sub(r"^(-?\d+)[.,]0$", r"\1", key).removesuffix(".")
+    key = " ".join(unicodedata.normalize("NFKC", label).split())
+    key = re.sub(r"^(-?\d+)[.,]0$", r"\1", key).removesuffix(".")
+    return key if _GENOTYPE.fullmatch(key) else key.casefold()
 
 
 def clean_labels(
@@ -74,7 +78,7 @@ def _rule_key(label: str) -> str:
 
 
 def _merged(labels: list[str], merge: Merges, absent: Mapping[str, int], source: str, log: ReadLog) -> dict[str, str]:
-    """The new name of each label that a rule names. An exact spelling wins, so rules can keep Aa apart from AA."""
+    """The new name of each label that a rule names. An exact spelling wins, so rules can keep Her2 apart from HER2."""
     rules = {name: [members] if isinstance(members, str) else list(members) for name, members in merge.items()}
     merged = {}
     for label in labels:

@@ -1,6 +1,6 @@
 """A grid's cells as numbers, a block at a time, so that speed and memory do not depend on the table's shape."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -25,7 +25,7 @@ class Matrix:
     columns: list[str]
     values: np.ndarray
     text_at: np.ndarray = field(default_factory=lambda: np.empty((2, 0), np.intp))  # rows and columns of `texts`
-    texts: Sequence[pa.StringScalar] = ()
+    texts: pa.ChunkedArray = field(default_factory=lambda: pa.chunked_array([], pa.large_string()))
     # The cells, as written, of rows and columns that may be labels.
     written_rows: dict[int, list[str]] = field(default_factory=dict)
     written_columns: dict[int, list[str]] = field(default_factory=dict)

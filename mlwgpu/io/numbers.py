@@ -16,12 +16,12 @@ MISSING_LABELS = (
     *("not available", "not applicable", "not reported", "not allowed to collect"),
     *("[Not Available]", "[Not Applicable]", "[Not Evaluated]", "[Not Reported]", "[Unknown]"),
     *("[Discrepancy]", "[Pending]", "[Completed]"),
+    *("#DIV/0!", "#NUM!", "#VALUE!", "#NULL!", "#REF!", "#NAME?"),
 )
 # "None" and "-" can be classes, but not numbers.
 MISSING_NUMBERS = (
     *MISSING_LABELS,
     *("None", "-", "–", "—", "n.a.", "-NaN", "Inf", "+Inf", "-Inf", "Infinity", "-Infinity"),
-    *("#DIV/0!", "#NUM!", "#VALUE!", "#NULL!", "#REF!", "#NAME?"),
 )
 
 _GROUP_SPACE = "[ '’\u00a0\u2009\u202f]"

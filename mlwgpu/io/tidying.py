@@ -10,12 +10,13 @@ from mlwgpu.io.axes import Hints, samples_axis
 from mlwgpu.io.ids import parse_barcode
 from mlwgpu.io.log import ReadLog, examples
 from mlwgpu.io.matrix import Matrix
-from mlwgpu.io.numbers import is_dressed_number, not_a_number
+from mlwgpu.io.numbers import is_dressed_number, is_number, not_a_number
 from mlwgpu.io.records import tidy
 
 _TOTALS = ("total", "totals", "grand total")
 _SUMMARIES = (*_TOTALS, "sum", "mean", "average")  # which could name a feature, but not a sample
 _NO_GENE = ("", "NA", "nan", "---", "?")
+_FEWEST_MEASURED_VALUES = 4
 
 
 @dataclass
@@ -143,11 +144,14 @@ class _Tidier:
         return np.flatnonzero(self.rows.kept[self.rows.text_at] & self.columns.kept[self.columns.text_at])
 
     def count_words(self, axis: _Axis) -> np.ndarray:
-        """The cells of text along `axis`. One that starts with 12% or <0.1 counts none: it holds spoilt numbers."""
+        """The cells of text along `axis`, except where they are spoilt numbers, which call for an error."""
         live = self.live_text()
-        counts = np.bincount(axis.text_at[live], minlength=len(axis.names))
-        for at, first in zip(*np.unique(axis.text_at[live], return_index=True), strict=True):
-            if is_dressed_number(self.matrix.texts[live[first]].as_py().strip()):
+        places, texts = axis.text_at[live], self.matrix.texts.take(live).combine_chunks()
+        counts = np.bincount(places, minlength=len(axis.names))
+        spellings = pd.Series(texts.dictionary_encode().indices.to_numpy()).groupby(places).nunique()
+        lines = self.matrix.values if axis is self.rows else self.matrix.values.T
+        for at, first, distinct in zip(*np.unique(places, return_index=True), spellings, strict=True):
+            if _are_spoilt_numbers(texts[first].as_py().strip(), distinct, lines[at]):
                 counts[at] = 0
         return counts
 
@@ -215,6 +219,13 @@ class _Tidier:
         values = self.values if samples.all() and features.all() else self.values[np.ix_(samples, features)]
         index = pd.Index(self.samples.names[samples].tolist(), name="id")
         return pd.DataFrame(values, index, self.features.names[features].tolist(), copy=False)
+
+
+def _are_spoilt_numbers(first: str, distinct: int, numbers: np.ndarray) -> bool:
+    """Such as 12%, a number with the other decimal mark, or one word such as ND in the gaps between measurements."""
+    if is_dressed_number(first) or is_number(first):
+        return True
+    return distinct == 1 and len(np.unique(numbers[~np.isnan(numbers)])) >= _FEWEST_MEASURED_VALUES
 
 
 def tidy_matrix(matrix: Matrix, source: str, samples_in: str | None, hints: Hints, log: ReadLog) -> Table:

@@ -191,13 +191,21 @@ def test_missing_labels_are_listed_and_can_be_overridden():
     assert cleaned(texts, options=ReadOptions(not_missing="N/A", missing="mx")) == ["a", "n/a", "n/a", *["gone"] * 4]
 
 
+def test_genotypes_in_a_clinical_table_are_three_categories(tmp_path):
+    rows = "".join(f"s{i},{['AA', 'Aa', 'aa'][i % 3]},{i},{'xy'[i % 2]}\n" for i in range(6))
+    cohort = read_cohort({"m": write(tmp_path, "id,snp,age,y\n" + rows)}, target="y")
+    assert cohort.data["m"].sum().to_dict() == {"age": 15, "snp=AA": 2, "snp=Aa": 2, "snp=aa": 2}
+
+
 def test_labels_merge_and_drop():
     merge = parse_merges(["I=IA, IB,IC", "II=Stage IIA"])
     texts = ["Stage IA", "stage ib", "Stage I", "Stage IIA", "Stage III", "Stage IV"]
     assert cleaned(texts, merge=merge, drop=["IV"]) == ["I", "I", "I", "II", "Stage III", "gone"]
     assert cleaned(texts, merge=merge, drop=["I"])[:4] == ["gone", "gone", "gone", "II"]
     assert cleaned(["n/a", "x"], merge={"control": ["n/a"]}) == ["control", "x"]
-    assert cleaned(["AA", "Aa"], merge={"both": ["AA"], "one": ["Aa"]}) == ["both", "one"]
+    assert cleaned(["HER2", "Her2"], merge={"gene": ["HER2"], "type": ["Her2"]}) == ["gene", "type"]
+    assert cleaned(["AA", "Aa", "aa", "aaBb", "II", "ii"]) == ["AA", "Aa", "aa", "aaBb", "II", "II"]
+    assert cleaned(["a", "b", "#REF!"]) == ["a", "b", "gone"]
     assert parse_merges(["<=50K=low,mid"]) == {"<=50K": ["low", "mid"]}
 
 

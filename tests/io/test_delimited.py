@@ -203,6 +203,25 @@ def test_text_columns_are_left_out_with_a_warning(tmp_path):
         assert read_table(path, ignore=["Class"]).to_dict("list") == {"smoker": [1, 0], "a": [1, 2]}
 
 
+def test_a_sample_in_the_other_decimal_mark_is_not_dropped_as_text(tmp_path):
+    with pytest.raises(ValueError, match="another decimal mark"):
+        read_table(write(tmp_path, "gene\ta\tb\tc\nALB\t1 751,5\t1.5\t2.5\nC3\t1 131,5\t3.5\t4.5\n"))
+
+
+@pytest.mark.parametrize("corner", ["id", "gene"])
+def test_measurements_that_are_mostly_one_word_are_not_dropped_as_text(tmp_path, corner):
+    path = write(tmp_path, f"{corner},a,b\n" + "".join(f"r{i},{i},{i / 2 if i > 5 else 'ND'}\n" for i in range(10)))
+    with pytest.raises(ValueError, match=r"'ND' .* is not a number"):
+        read_table(path)
+    assert read_table(path, zero="ND").to_numpy().sum() == 45 + 15
+
+
+@pytest.mark.parametrize(("heading", "ids"), [("Well ID", ["A1", "A2"]), ("MouseID", ["7", "9"])])
+def test_ids_under_an_unknown_heading_need_not_come_first(tmp_path, heading, ids):
+    frame = read_table(write(tmp_path, f"lipid,{heading}\n1.5,{ids[0]}\n2.5,{ids[1]}\n"))
+    assert frame.to_dict() == {"lipid": dict(zip(ids, [1.5, 2.5], strict=True))}
+
+
 def test_a_large_table_is_single_precision(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "MAX_DOUBLE_CELLS", 5)
     monkeypatch.setattr(matrix, "BLOCK_CHARACTERS", 1)
