@@ -23,8 +23,13 @@ class Layer:
     rows: np.ndarray
 
     def values(self, name: str) -> np.ndarray:
+        values = self.frame.to_numpy()  # scikit-learn looks at a frame's columns one by one, which is slow
         try:
-            return check_array(self.frame, dtype=(np.float64, np.float32), ensure_all_finite="allow-nan")
+            return check_array(
+                values if values.dtype.kind == "f" else self.frame,
+                dtype=(np.float64, np.float32),
+                ensure_all_finite="allow-nan",
+            )
         except ValueError as error:
             raise ValueError(f"Modality {name!r}: {error}") from error
 

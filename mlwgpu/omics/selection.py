@@ -47,17 +47,22 @@ def _standardise(X: np.ndarray, n_jobs: int | None) -> tuple[np.ndarray, np.ndar
     return Z, np.concatenate(medians), np.concatenate(usable)
 
 
+def _longest_path(Z: np.ndarray) -> int:
+    """Once every column that varies has entered, a lower penalty would select the same."""
+    return min(_CV_LONGEST_PATH, max(1, int(np.count_nonzero(np.ptp(Z, axis=1)))))
+
+
 def _held_out_errors(Z: np.ndarray, Y: np.ndarray, split: tuple[np.ndarray, ...], penalties: np.ndarray) -> np.ndarray:
     """The squared error at each penalty, of paths fitted on the training part."""
     train, test = split
     Z_train = Z[:, train]
     centre, means = Z_train.mean(axis=1), Y[:, train].mean(axis=1, keepdims=True)
     Z_train -= centre[:, None]
-    knots = lasso_paths(Z_train, Y[:, train] - means, _CV_LONGEST_PATH)
-    total = np.zeros(len(penalties))
+    knots = lasso_paths(Z_train, Y[:, train] - means, _longest_path(Z_train))
+    Z_test, total = (Z[:, test] - centre[:, None]).astype(np.float64), np.zeros(len(penalties))
     for target, truth in enumerate(Y[:, test] - means):
         own = [knot for knot in reversed(knots) if knot.target == target]
-        fitted = [knot.coefficients @ (Z[knot.columns][:, test] - centre[knot.columns, None]) for knot in own]
+        fitted = [knot.coefficients @ Z_test[knot.columns] for knot in own]
         errors = [np.square(truth - values).sum() for values in fitted]
         total += np.interp(penalties, [knot.penalty for knot in own], errors) if own else truth @ truth
     return total
@@ -116,7 +121,7 @@ class LassoSelector(AcceptsMissing, SelectorMixin, BaseEstimator, Saveable):
         Y = class_indicators(y)
         if len(Y) == 1 and Y.all():
             raise ValueError("Selecting columns needs at least 2 classes, but y holds one class.")
-        budget = _CV_LONGEST_PATH if self.budget == "cv" else int(self.budget or 0)
+        budget = _longest_path(Z) if self.budget == "cv" else int(self.budget or 0)
         knots = lasso_paths(Z, Y - Y.mean(axis=1, keepdims=True), budget)
         if not knots:  # no column is correlated with any class, so none is better than another
             self.entry_order_ = self.entry_order_[:budget]
@@ -126,7 +131,8 @@ class LassoSelector(AcceptsMissing, SelectorMixin, BaseEstimator, Saveable):
             penalties = np.array([knot.penalty for knot in knots])
             splits = inner_splits(y, _CV_FOLDS, groups, seed)
             errors = sum((_held_out_errors(Z, Y, split, penalties) for split in splits), np.zeros(len(knots)))
-            knots = knots[: max(1, int(errors.argmin()))]
+            if (best := int(errors.argmin())) < len(knots) - 1:  # at the last knot, the error may still be falling
+                knots = knots[: max(1, best)]
         self.entry_order_, self.penalty_ = entry_order(knots), knots[-1].penalty
 
     def _get_support_mask(self) -> np.ndarray:

@@ -7,8 +7,8 @@ which on wide data is many times quicker than skglm's own pass over them.
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
-from sklearn.linear_model import LogisticRegression
+from scipy.optimize import minimize
+from scipy.special import expit, log_expit
 
 from mlwgpu.extras import require
 
@@ -30,11 +30,14 @@ def solve_elastic_net(
 
 
 def _solve_smooth(X: np.ndarray, signs: np.ndarray, l2: float, start: np.ndarray, tol: float) -> np.ndarray:
-    """Without a sparse term scikit-learn will do, and nobody waits for skglm to compile."""
-    model = LogisticRegression(C=1 / (2 * l2 * len(X)) if l2 else 1e300, tol=tol, max_iter=10_000, warm_start=True)
-    model.coef_, model.intercept_ = start[None, :-1], start[-1:]
-    model.fit(X, signs)
-    return np.append(model.coef_, model.intercept_)
+    """Without a sparse term SciPy will do, and nobody waits for skglm to compile."""
+    padded, penalised = np.pad(X, [(0, 0), (0, 1)], constant_values=1), np.append(np.full(X.shape[1], l2), 0)
+
+    def objective(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        scores, shrunk = padded @ weights, penalised * weights
+        return shrunk @ weights - log_expit(signs * scores).mean(), gradient(padded, signs, scores) + 2 * shrunk
+
+    return minimize(objective, start, jac=True, method="L-BFGS-B", options={"gtol": tol, "ftol": 0}).x
 
 
 def solve_hybrid(X: np.ndarray, signs: np.ndarray, l1: float, l2: float, start: np.ndarray, tol: float) -> np.ndarray:

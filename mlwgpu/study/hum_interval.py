@@ -11,6 +11,7 @@ from scipy.spatial.distance import cdist
 from mlwgpu.deep.hum import RANDOM_TUPLES, hum_score
 from mlwgpu.kernels.cpu.compile import kernel
 from mlwgpu.kernels.weight_rules import DISTANCE_ONE, MAX_HUM_CLASSES, Tuples, count_cheapest, pick_tuple
+from mlwgpu.study.folds import inner_splits
 
 PARTS = 10
 
@@ -40,6 +41,13 @@ def _scored_tuples(y: np.ndarray, proba: np.ndarray) -> tuple[np.ndarray, np.nda
     members = np.empty((tuples.n_tuples, len(sizes)), dtype=np.int64)
     credits = _credits(tuples, len(orders), members)
     return by_class[members // len(sizes)], credits
+
+
+def jackknife_parts(y: np.ndarray, groups: np.ndarray, seed: int) -> list[np.ndarray]:
+    """Whole groups, numbered from 0 and dealt by their first sample's class. No part holds all of a class."""
+    first = np.unique(groups, return_index=True)[1]
+    parts = (np.flatnonzero(np.isin(groups, dealt)) for _, dealt in inner_splits(y[first], PARTS, seed=seed))
+    return [part for part in parts if np.isin(y[part], np.delete(y, part)).all()]
 
 
 def hum_without_each(y: np.ndarray, proba: np.ndarray, parts: list[np.ndarray], **where: Any) -> np.ndarray:

@@ -15,6 +15,7 @@ from scipy.linalg import cholesky, lapack
 _PATH_END = 1e-4  # of the first penalty
 _COLLINEAR = 1e-9  # the share of a column's variance that the active columns must leave unexplained
 _SCREENED = 2500  # columns in the first working set
+_COLUMNS_PER_STEP = 10  # a QR factorisation costs about one step of the path for this many columns
 _CHECKS = 6  # points of each path at which all columns are checked
 _NEARLY = 0.95  # a column this close to entering at a checked point might enter between two of them
 
@@ -79,7 +80,7 @@ def lasso_knots(Z: np.ndarray, y: np.ndarray, target: int = 0) -> Iterator[Knot]
     correlation = Z @ y / len(y)
     first = int(np.abs(correlation).argmax())
     penalty, active = abs(float(correlation[first])), _ActiveSet(Z)
-    if penalty <= 1e-7 * y.std() or not active.add(first, np.sign(correlation[first])):
+    if penalty <= 1e-7 * np.sqrt(y @ y / len(y)) or not active.add(first, np.sign(correlation[first])):
         return
     end, eligible = penalty * _PATH_END, np.arange(len(Z)) != first
     yield Knot(penalty, target, active.columns, active.coefficients)
@@ -111,7 +112,16 @@ def entry_order(knots: list[Knot]) -> np.ndarray:
     return np.array(list(dict.fromkeys(int(knot.columns[-1]) for knot in knots)), dtype=np.intp)
 
 
+def _on_fewer_samples(Z: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A stand-in sample for each column and target. They have the same mean products, and so the same paths."""
+    both = np.vstack([Z, targets])
+    short = np.linalg.qr(both.T, mode="r").T * np.sqrt(len(both) / both.shape[1])
+    return np.ascontiguousarray(short[: len(Z)]), short[len(Z) :]
+
+
 def _merged_paths(Z: np.ndarray, targets: np.ndarray, budget: int) -> list[Knot]:
+    if len(Z) + len(targets) < min(Z.shape[1] / 2, _COLUMNS_PER_STEP * budget):
+        Z, targets = _on_fewer_samples(Z, targets)
     paths = (lasso_knots(Z, y, target) for target, y in enumerate(targets))
     merged = heapq.merge(*paths, key=lambda knot: -knot.penalty)
     knots: list[Knot] = []

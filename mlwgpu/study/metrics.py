@@ -16,8 +16,8 @@ from scipy import sparse, stats
 from sklearn.metrics import roc_curve
 
 from mlwgpu.deep.hum import hum_score
-from mlwgpu.study.folds import group_codes, inner_splits
-from mlwgpu.study.hum_interval import PARTS, hum_without_each, jackknife_margin
+from mlwgpu.study.folds import group_codes
+from mlwgpu.study.hum_interval import hum_without_each, jackknife_margin, jackknife_parts
 
 ESTIMATES = ("accuracy", "precision", "recall", "f1", "auc", "hum")
 _BATCH_CELLS = 4_000_000
@@ -120,7 +120,7 @@ def _hum(y: np.ndarray, repeats: np.ndarray, groups: np.ndarray, seed: int, wher
     if len(np.unique(y)) < repeats.shape[2]:
         return Estimate(np.nan, np.nan, np.nan)
     value = float(np.mean([hum_score(y, proba, **where) for proba in repeats]))
-    parts = [part for _, part in inner_splits(y, PARTS, groups, seed)]
+    parts = jackknife_parts(y, groups, seed)
     margin = jackknife_margin(np.mean([hum_without_each(y, proba, parts, **where) for proba in repeats], axis=0))
     return Estimate(value, *np.clip([value - margin, value + margin], 0, 1).tolist())
 

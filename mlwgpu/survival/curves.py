@@ -1,4 +1,4 @@
-"""Kaplan-Meier curves and the log-rank test, from statsmodels."""
+"""Kaplan-Meier curves and the log-rank test, mostly from statsmodels."""
 
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -60,6 +60,22 @@ def log_rank_p(y: np.ndarray, group: np.ndarray) -> float:
     except np.linalg.LinAlgError:
         return 1.0
     return float(chi2.sf(statistic, n_groups - 1))  # statsmodels' own 1 − cdf rounds small values to 0
+
+
+def two_group_log_rank_p(y: np.ndarray, members: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """`log_rank_p` for each column of `members`, among the patients `seen` in it: statsmodels takes one at a time."""
+    order = np.argsort(y["time"])
+    starts = np.unique(y["time"][order], return_index=True)[1]
+
+    def events_and_at_risk(patients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        counted = patients[order].astype(np.float64)
+        return np.add.reduceat(counted * y["event"][order, None], starts), counted[::-1].cumsum(axis=0)[::-1][starts]
+
+    (events, at_risk), (own_events, own_at_risk) = events_and_at_risk(seen), events_and_at_risk(seen & members)
+    share = own_at_risk / np.maximum(at_risk, 1)
+    excess = (own_events - events * share).sum(axis=0)
+    variance = (events * share * (1 - share) * (at_risk - events) / np.maximum(at_risk - 1, 1)).sum(axis=0)
+    return chi2.sf(excess**2 / np.where(variance > 0, variance, np.inf), 1)
 
 
 def log_rank_test(y: Any, group: ArrayLike) -> float:

@@ -19,7 +19,7 @@ from mlwgpu.saving import Saveable
 from mlwgpu.study.base import AcceptsMissing
 from mlwgpu.study.linear import column_medians, impute
 from mlwgpu.survival.cox import COX_COLUMNS, CoxDivergedError, cox_regression
-from mlwgpu.survival.curves import log_rank_p
+from mlwgpu.survival.curves import two_group_log_rank_p
 from mlwgpu.survival.network import standardize
 from mlwgpu.survival.outcomes import check_outcome
 from mlwgpu.survival.state import check_masks
@@ -29,10 +29,10 @@ MAX_COVARIATES = 50
 PROPORTIONAL_P = 0.05
 
 
-def _median_split_p(values: np.ndarray, y: np.ndarray) -> float:
-    seen = ~np.isnan(values)
-    values, median = values[seen], np.median(values[seen])
-    return log_rank_p(y[seen], values > median if median < values.max() else values >= median)
+def _median_split_p(values: np.ndarray, y: np.ndarray) -> np.ndarray:
+    medians = column_medians(values)
+    high = np.where(medians < np.fmax.reduce(values, axis=0), values > medians, values >= medians)
+    return two_group_log_rank_p(y, high, ~np.isnan(values))
 
 
 def _prune(X: np.ndarray, most: float) -> np.ndarray:
@@ -116,7 +116,7 @@ class ImageScreen(AcceptsMissing, SelectorMixin, BaseEstimator, Saveable):
         varies = np.fmax.reduce(values, axis=0) > np.fmin.reduce(values, axis=0)
         usable = np.flatnonzero(varies & (np.isnan(values).mean(axis=0) <= 0.5))
         self._count("Varying, and present in half of the patients", len(usable))
-        p = np.array([_median_split_p(values[:, column], y) for column in usable])
+        p = _median_split_p(values[:, usable], y)
         best = np.argsort(p, kind="stable")[: (p < self.log_rank_p).sum()]
         self._count(f"Log-rank test, p < {self.log_rank_p:g}", len(best))
         self.passed_ = usable[best]

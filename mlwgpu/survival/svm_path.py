@@ -127,12 +127,16 @@ def _weights(X: np.ndarray, dual: np.ndarray, size: int) -> np.ndarray:
 
 
 @kernel
-def _eliminate(X: np.ndarray, labels: np.ndarray, gram: np.ndarray, C: float) -> tuple:
-    """The first len(labels) rows of X train, and the rest are held out. Overwrites X and `gram`."""
+def _eliminate(
+    X: np.ndarray, labels: np.ndarray, gram: np.ndarray, C: float, genes: np.ndarray, decisions: np.ndarray
+) -> None:
+    """The first len(labels) rows of X train, and the rest are held out. Overwrites X and `gram`.
+
+    It fills `genes` and `decisions`: Numba turns a Ctrl-C that meets returned arrays into a SystemError.
+    """
     n, n_genes = len(labels), X.shape[1]
     low, high = np.minimum(C * labels, 0.0), np.maximum(C * labels, 0.0)
-    dual, genes = np.zeros(n), np.arange(n_genes)
-    decisions = np.empty((n_genes, len(X) - n))
+    dual = np.zeros(n)
     for size in range(n_genes, 0, -1):
         bias = _solve(gram[:n], dual, low, high, labels - gram[:n] @ dual)
         decisions[size - 1] = (gram @ dual)[n:] + bias
@@ -141,7 +145,6 @@ def _eliminate(X: np.ndarray, labels: np.ndarray, gram: np.ndarray, C: float) ->
         _downdate(gram, dropped, dropped[:n])
         X[:, weakest] = X[:, last]
         genes[weakest], genes[last] = genes[last], genes[weakest]
-    return genes, decisions
 
 
 def elimination_path(X: np.ndarray, y: np.ndarray, C: float, held_out: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -150,4 +153,6 @@ def elimination_path(X: np.ndarray, y: np.ndarray, C: float, held_out: np.ndarra
     `y` is boolean, with both values present.
     """
     rows = np.array(np.vstack([X, held_out]), dtype=np.float64, order="C")
-    return _eliminate(rows, np.where(y, 1.0, -1.0), rows @ rows[: len(X)].T, float(C))
+    genes, decisions = np.arange(X.shape[1]), np.empty((X.shape[1], len(held_out)))
+    _eliminate(rows, np.where(y, 1.0, -1.0), rows @ rows[: len(X)].T, float(C), genes, decisions)
+    return genes, decisions

@@ -22,6 +22,16 @@ def test_knots_equal_scikit_learns_coordinate_descent():
         assert np.bincount(knot.columns, knot.coefficients, 100) == pytest.approx(expected, abs=1e-7)
 
 
+def test_stand_in_samples_give_the_paths_of_a_tall_table():
+    Z, targets = problem(0, 300, 20, n_targets=2)
+    Z = np.vstack([Z, Z[:1], np.zeros((1, 300))])
+    found = [knot for knot in lasso.lasso_paths(Z, targets, 15) if knot.target == 1]
+    assert len(found) > 3
+    for knot, expected in zip(found, lasso.lasso_knots(Z, targets[1]), strict=False):
+        assert knot.penalty == pytest.approx(expected.penalty)
+        assert knot.coefficients == pytest.approx(expected.coefficients)
+
+
 @given(st.integers(0, 10_000), st.integers(4, 25), st.integers(2, 40), st.booleans())
 def test_every_knot_is_optimal_even_with_copied_and_coarse_columns(seed, n, p, coarse):
     Z, (y,) = problem(seed, n, p)

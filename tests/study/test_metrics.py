@@ -47,6 +47,13 @@ def test_hum_without_a_part_is_the_hum_of_the_other_samples(n_classes, n, error)
     assert hum_without_each(y, proba, parts) == pytest.approx(expected, abs=error)
 
 
+def test_a_class_that_one_patient_holds_beside_another_class_still_gives_an_interval():
+    y, proba = tied_predictions(0, 3)
+    y = np.append(np.arange(59) % 2, 2)
+    hum = score_classes(y, proba, groups=np.arange(60) % 59).hum
+    assert hum.low < hum.value < hum.high
+
+
 def test_repeats_and_copies_of_a_patient_do_not_narrow_the_intervals():
     y, proba = tied_predictions(0, 3)
     once, repeated = score_classes(y, proba), score_classes(y, np.stack([proba] * 3))

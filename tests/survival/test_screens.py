@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from scipy.stats import norm, rankdata
 
 from mlwgpu.survival import GeneFilter, ImageScreen, NormalScores, RidgeCox, cox_regression, log_rank_test, make_outcome
+from mlwgpu.survival.curves import two_group_log_rank_p
 from tests.survival.cohorts import outcome
 
 hazard_regression = pytest.importorskip("statsmodels.duration.hazard_regression")
@@ -28,7 +29,8 @@ def test_each_step_of_the_screen_drops_what_it_should(imaged):
     assert screen.get_feature_names_out().tolist() == ["harmful", "protective"]
     assert not screen.table_.loc["mirror", "distinct"]
     seen = X["protective"].dropna()
-    assert screen.table_.loc["protective", "log_rank_p"] == log_rank_test(y[10:], seen > seen.median())
+    expected = log_rank_test(y[10:], seen > seen.median())
+    assert screen.table_.loc["protective", "log_rank_p"] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(("setting", "step"), [("log_rank_p", "Log-rank test"), ("cox_p", "Cox model")])
@@ -83,6 +85,16 @@ def test_gene_filter_on_counts_and_on_centred_values(shift):
     genes = GeneFilter().fit(X + shift)
     assert np.flatnonzero(~genes.expressed_).tolist() == [1, 2, 10]
     assert set(genes.get_support(indices=True)) == set(3 + X[:, 3:10].var(axis=0).argsort()[-2:])
+
+
+@given(st.integers(0, 1000), st.integers(3, 30))
+def test_log_rank_tests_of_many_columns_equal_statsmodels_one_by_one(seed, n):
+    rng = np.random.default_rng(seed)
+    y = make_outcome(rng.integers(1, 8, n), (rng.random(n) < 0.6) | (np.arange(n) == 0))
+    members, seen = rng.random((n, 6)) < np.linspace(0, 1, 6), rng.random((n, 6)) < 0.8
+    seen[0] = True
+    expected = [log_rank_test(y[rows], group[rows]) for group, rows in zip(members.T, seen.T, strict=True)]
+    assert two_group_log_rank_p(y, members, seen) == pytest.approx(expected)
 
 
 def test_counts_and_their_logarithms_give_the_same_variable_genes():
