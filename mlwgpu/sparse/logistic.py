@@ -14,7 +14,8 @@ from mlwgpu.sparse.training import TrainedInSteps
 from mlwgpu.study.linear import LinearClassifier
 
 L1_SHARES = np.geomspace(1, 0.01, 10)  # of the least l1 at which the lasso uses no column
-L2_PER_L1 = (0.1, 1.0)
+L1_PATIENCE = 3  # of those values; the weakest are by far the slowest to solve
+L2_PER_L1 = (1.0, 0.1)
 RIDGE_L2 = np.geomspace(10, 1e-4, 11)
 
 Penalties = tuple[float, float]
@@ -65,10 +66,14 @@ class PenalisedLogistic(TrainedInSteps, LinearClassifier):
             pulls = [gradient(X, signs, intercept_only(signs, 0)) for signs in one_vs_rest_signs(y)]
             l1_values = (L1_SHARES * (np.abs(pulls).max() or 1.0)).tolist()
         if l2_values is not None:
-            return [(l1, l2) for l2 in l2_values for l1 in l1_values]
+            return [(l1, l2) for l1 in l1_values for l2 in l2_values]
         if not any(l1_values):
             return [(0.0, l2) for l2 in RIDGE_L2.tolist()]
-        return [(l1, ratio * l1) for ratio in L2_PER_L1 for l1 in l1_values]
+        return [(l1, ratio * l1) for l1 in l1_values for ratio in L2_PER_L1]
+
+    def _patience(self, settings: list[Penalties]) -> int:
+        automatic = _values(getattr(self, "l1", 0), "l1") is None
+        return L1_PATIENCE * len(settings) // len(L1_SHARES) if automatic else len(settings)
 
     def _fit_each(self, X: np.ndarray, y: np.ndarray, settings: list[Penalties], seed: int) -> Iterator[_OneVsRest]:
         paths = [self._path(X, signs, settings) for signs in one_vs_rest_signs(y)]

@@ -17,12 +17,21 @@ from mlwgpu.study.folds import inner_splits
 from mlwgpu.study.linear import Standardiser
 
 AUTO_TOP_K = (10, 20, 35, 50)  # the last two are the paper's
+CLEARLY_WORSE = 1.05  # times the least held-out loss
 
 
 class TrainingRows(NamedTuple):
     scaler: Standardiser
     X: np.ndarray
     y: np.ndarray
+
+
+class InnerFold(NamedTuple):
+    rows: TrainingRows
+    selections: list[np.ndarray]  # the columns for each k
+    X: np.ndarray  # held out
+    y: np.ndarray
+    weights: np.ndarray  # to the class shares that the model sees after SMOTE
 
 
 @dataclass(eq=False, repr=False)
@@ -40,6 +49,10 @@ class TrainedInSteps(AcceptsMissing):
     def _settings(self, X: np.ndarray, y: np.ndarray) -> list[Any]:
         """What the inner folds choose among, the simplest first."""
         raise NotImplementedError
+
+    def _patience(self, settings: list[Any]) -> int:
+        """How many settings past the best one are tried before a clearly worse one ends the search."""
+        return len(settings)
 
     def _fit_each(self, X: np.ndarray, y: np.ndarray, settings: list[Any], seed: int) -> Iterator[Any]:
         """For each setting, an object with `predict_proba`."""
@@ -82,19 +95,25 @@ class TrainedInSteps(AcceptsMissing):
         if not splits:
             return sizes[len(sizes) // 2], settings[len(settings) // 2]
 
-        growth = wanted / np.bincount(y)
-        losses = np.zeros((len(sizes), len(settings)))
+        growth, folds = wanted / np.bincount(y), []
         for train, test in splits:
             rows = self._training_rows(X[train], y[train], np.rint(wanted * len(train) / len(y)) * (growth > 1), seed)
-            held_out = rows.scaler.apply(X[test])
-            for loss, columns in zip(losses, _select(rows, sizes), strict=True):
-                unseen = held_out[:, columns]
-                for number, fitted in enumerate(self._fit_each(rows.X[:, columns], rows.y, settings, seed)):
-                    right = fitted.predict_proba(unseen)[np.arange(len(test)), y[test]]
-                    # Weighted to the class shares that the model saw after SMOTE.
-                    loss[number] -= growth[y[test]] @ np.log(np.maximum(right, 1e-15))
-        size, setting = np.unravel_index(losses.argmin(), losses.shape)
-        return sizes[size], settings[setting]
+            folds.append(InnerFold(rows, _select(rows, sizes), rows.scaler.apply(X[test]), y[test], growth[y[test]]))
+        losses = np.full((len(sizes), len(settings)), np.inf)
+        for size, found in enumerate(losses):
+            paths = [self._held_out_losses(fold, fold.selections[size], settings, seed) for fold in folds]
+            for step, loss in enumerate(map(sum, zip(*paths, strict=True))):
+                found[step] = loss
+                if step - found.argmin() >= self._patience(settings) and loss > CLEARLY_WORSE * found.min():
+                    break
+        best_size, best_setting = np.unravel_index(losses.argmin(), losses.shape)
+        return sizes[best_size], settings[best_setting]
+
+    def _held_out_losses(self, fold: InnerFold, columns: np.ndarray, settings: list[Any], seed: int) -> Iterator[float]:
+        unseen = fold.X[:, columns]
+        for fitted in self._fit_each(fold.rows.X[:, columns], fold.rows.y, settings, seed):
+            right = fitted.predict_proba(unseen)[np.arange(len(unseen)), fold.y]
+            yield -fold.weights @ np.log(np.maximum(right, 1e-15))
 
     def _sizes(self, n_columns: int) -> list[int | None]:
         """The values of k to try; None stands for every column."""

@@ -47,7 +47,9 @@ class _Universe:
         return name if name in self.names else self.by_folded.get(name.casefold())
 
     def find(self, names: Iterable[str]) -> set[str]:
-        return {found for name in _cleaned(names) if (found := self.spelling(name))}
+        given = set(_listed(names))
+        respelt = {found for name in _cleaned(given - self.names) if (found := self.spelling(name))}
+        return (given & self.names) | respelt
 
 
 def _within(known: _Universe, query: Iterable[str]) -> set[str]:
@@ -65,7 +67,11 @@ def _within(known: _Universe, query: Iterable[str]) -> set[str]:
     return known.find(names)
 
 
-def _cleaned(names: Iterable[str]) -> list[str]:
+def _listed(names: Iterable[str]) -> Iterable[str]:
     if isinstance(names, str):
         raise ValueError(f"Expected a list of names, and got the single text {names[:40]!r}.")
-    return list(dict.fromkeys(text for name in names if not pd.isna(name) and (text := str(name).strip())))
+    return names
+
+
+def _cleaned(names: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(text for name in _listed(names) if not pd.isna(name) and (text := str(name).strip())))

@@ -115,7 +115,7 @@ def entry_order(knots: list[Knot]) -> np.ndarray:
 def _on_fewer_samples(Z: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A stand-in sample for each column and target. They have the same mean products, and so the same paths."""
     both = np.vstack([Z, targets])
-    short = np.linalg.qr(both.T, mode="r").T * np.sqrt(len(both) / both.shape[1])
+    short = np.transpose(np.linalg.qr(both.T, mode="r")) * np.sqrt(len(both) / both.shape[1])
     return np.ascontiguousarray(short[: len(Z)]), short[len(Z) :]
 
 

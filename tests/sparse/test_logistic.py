@@ -8,7 +8,14 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.utils.fixes import parse_version
 
-from mlwgpu.sparse import ElasticNetClassifier, HLRClassifier, LassoClassifier, LogisticClassifier, RidgeClassifier
+from mlwgpu.sparse import (
+    ElasticNetClassifier,
+    HLRClassifier,
+    LassoClassifier,
+    LogisticClassifier,
+    RidgeClassifier,
+    logistic,
+)
 
 
 def reference(n, l1, l2):
@@ -114,3 +121,12 @@ def test_inner_folds_reject_a_penalty_that_is_too_strong_or_too_weak(genes):
 def test_a_bad_penalty_is_named(genes, value):
     with pytest.raises(ValueError, match="l1 must be 'auto'"):
         HLRClassifier(value).fit(*genes)
+
+
+def test_ending_the_search_early_skips_weak_penalties_and_chooses_the_same(genes, monkeypatch):
+    solved, solve = [], logistic.solve_elastic_net
+    monkeypatch.setattr(logistic, "solve_elastic_net", lambda *given: solved.append(given) or solve(*given))
+    early = LassoClassifier(random_state=0).fit(*genes)
+    assert len(solved) < 3 * len(logistic.L1_SHARES)
+    monkeypatch.setattr(logistic, "L1_PATIENCE", 10)
+    assert LassoClassifier(random_state=0).fit(*genes).l1_ == early.l1_
