@@ -1,56 +1,71 @@
-"""Penalised logistic regression by skglm. Weights carry the intercept as their last value; labels are ±1.
+"""Penalised logistic regression. Weights carry the intercept as their last value; labels are ±1.
 
-skglm sees a few promising columns at a time. One matrix product then tells whether any other column should enter,
-which on wide data is many times quicker than skglm's own pass over them.
+A solver sees a few promising columns at a time, and one matrix product then tells whether any other should enter.
+Only the hybrid penalty goes to skglm, which compiles anew in every process; SciPy is as quick on the convex ones.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import Bounds, minimize
 from scipy.special import expit, log_expit
 
 from mlwgpu.extras import require
 
-SPARE_COLUMNS = 100
-MOST_ROUNDS = 100
+SPARE_COLUMNS, SPARE_HYBRID_COLUMNS = 100, 10
+
+Solver = Callable[[np.ndarray, np.ndarray], np.ndarray]  # from some columns and their first weights, to their last
 
 
 def solve_elastic_net(
     X: np.ndarray, signs: np.ndarray, l1: float, l2: float, start: np.ndarray, tol: float
 ) -> np.ndarray:
     """Minimises the mean logistic loss + l1·Σ|w| + l2·Σw²."""
-    if not l1:
-        return _solve_smooth(X, signs, l2, start, tol)
-    skglm = require("skglm", "sparse")
-    strength = l1 + 2 * l2
-    penalty = skglm.penalties.L1_plus_L2(float(strength), float(l1 / strength))
-    solver = skglm.solvers.ProxNewton(p0=SPARE_COLUMNS, max_iter=MOST_ROUNDS, tol=tol)
-    return _solve(X, signs, solver, penalty, start, entry=l1 + tol, spare=SPARE_COLUMNS)
+    precision = tol / 10 if l1 else tol  # at `tol` itself, a few columns are still on their way out
 
+    def joined(parts: np.ndarray) -> np.ndarray:
+        """Each weight is a positive part less a negative one, which makes Σ|w| smooth and leaves exact zeros."""
+        half = len(parts) // 2
+        return parts[:half] - parts[half:-1]
 
-def _solve_smooth(X: np.ndarray, signs: np.ndarray, l2: float, start: np.ndarray, tol: float) -> np.ndarray:
-    """Without a sparse term SciPy will do, and nobody waits for skglm to compile."""
-    padded, penalised = np.pad(X, [(0, 0), (0, 1)], constant_values=1), np.append(np.full(X.shape[1], l2), 0)
+    def objective(parts: np.ndarray, columns: np.ndarray) -> tuple[float, np.ndarray]:
+        weights = joined(parts)
+        log_right = log_expit(signs * (columns @ weights + parts[-1]))
+        errors = signs * np.expm1(log_right) / len(signs)
+        pull = errors @ columns + 2 * l2 * weights
+        value = l1 * parts[:-1].sum() + l2 * weights @ weights - log_right.mean()
+        return value, np.concatenate([l1 + pull, l1 - pull, [errors.sum()]])
 
-    def objective(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        scores, shrunk = padded @ weights, penalised * weights
-        return shrunk @ weights - log_expit(signs * scores).mean(), gradient(padded, signs, scores) + 2 * shrunk
+    def solve(columns: np.ndarray, first: np.ndarray) -> np.ndarray:
+        parts = np.concatenate([np.maximum(first[:-1], 0), np.maximum(-first[:-1], 0), first[-1:]])
+        bounds, options = Bounds(np.append(np.zeros(len(parts) - 1), -np.inf)), {"gtol": precision, "ftol": 0}
+        parts = minimize(objective, parts, (columns,), "L-BFGS-B", jac=True, bounds=bounds, options=options).x
+        weights = joined(parts)
+        weights[np.abs(weights) <= precision * bool(l1)] = 0  # the solver takes a part this near its bound as on it
+        return np.append(weights, parts[-1])
 
-    return minimize(objective, start, jac=True, method="L-BFGS-B", options={"gtol": tol, "ftol": 0}).x
+    return _solve_by_working_set(X, signs, solve, start, l1 + tol, SPARE_COLUMNS if l1 else X.shape[1])
 
 
 def solve_hybrid(X: np.ndarray, signs: np.ndarray, l1: float, l2: float, start: np.ndarray, tol: float) -> np.ndarray:
     """A coordinate-wise fixed point of the mean logistic loss + l1·Σ√|w| + l2·Σw², reached from `start`."""
     skglm = require("skglm", "sparse")
-    from mlwgpu.sparse.objective import HybridPenalty
+    from mlwgpu.sparse.objective import HybridPenalty, LogisticLoss
 
     # Zero is always stationary for L1/2, so the default strategy, by subdifferential, would never leave it.
     # It measures steps, which on standardised columns are four times the gradient.
-    solver = skglm.solvers.AndersonCD(max_iter=MOST_ROUNDS, max_epochs=1000, tol=4 * tol, ws_strategy="fixpoint")
+    solver = skglm.solvers.AndersonCD(max_iter=100, max_epochs=1000, tol=4 * tol, ws_strategy="fixpoint")
+
+    def solve(columns: np.ndarray, first: np.ndarray) -> np.ndarray:
+        # With a column of zeros: Numba takes a lone column for a row-major array, and would compile all again.
+        padded, scores = np.asfortranarray(np.pad(columns, [(0, 0), (0, 1)])), columns @ first[:-1] + first[-1]
+        penalty = HybridPenalty(float(l1), float(l2))
+        return np.delete(solver.solve(padded, signs, LogisticLoss(), penalty, np.insert(first, -1, 0), scores)[0], -2)
+
     curvature = np.einsum("ij,ij->j", X, X) / (4 * len(X)) + 2 * l2
     entry = 1.5 * np.cbrt(curvature * l1**2)  # the gradient at which the proximal step leaves zero
-    return _solve(X, signs, solver, HybridPenalty(float(l1), float(l2)), start, entry, spare=10)
+    return _solve_by_working_set(X, signs, solve, start, entry, SPARE_HYBRID_COLUMNS)
 
 
 def gradient(X: np.ndarray, signs: np.ndarray, scores: np.ndarray) -> np.ndarray:
@@ -62,31 +77,17 @@ def intercept_only(signs: np.ndarray, n_columns: int) -> np.ndarray:
     return np.append(np.zeros(n_columns), np.log(np.sum(signs > 0) / np.sum(signs < 0)))
 
 
-def _solve(
-    X: np.ndarray, signs: np.ndarray, solver: Any, penalty: Any, start: np.ndarray, entry: Any, spare: int
+def _solve_by_working_set(
+    X: np.ndarray, signs: np.ndarray, solve: Solver, start: np.ndarray, entry: Any, spare: int
 ) -> np.ndarray:
     """A column at zero should enter if its gradient exceeds `entry`."""
-    from mlwgpu.sparse.objective import LogisticLoss
-
     weights, offered = start.copy(), start[:-1] != 0
-    scores = X[:, offered] @ weights[:-1][offered] + weights[-1]
-    excess = np.abs(gradient(X, signs, scores)) - entry
+    excess = np.abs(gradient(X, signs, X[:, offered] @ weights[:-1][offered] + weights[-1])) - entry
     while True:
         n_new = min(max(spare, int(np.count_nonzero(weights))), X.shape[1])
         offered[np.argpartition(np.where(offered, np.inf, -excess), n_new - 1)[:n_new]] = True
-        places = np.append(np.flatnonzero(offered), -1)
-        columns = _for_skglm(X, places[:-1])
-        padded = np.concatenate([weights[places[:-1]], [0.0], weights[-1:]])
-        solved = solver.solve(columns, signs, LogisticLoss(), penalty, padded, scores)[0]
-        weights[places] = np.delete(solved, -2)
-        scores = columns @ solved[:-1] + solved[-1]
-        excess = np.abs(gradient(X, signs, scores)) - entry
+        columns, places = X[:, offered], np.append(np.flatnonzero(offered), -1)
+        weights[places] = solved = solve(columns, weights[places])
+        excess = np.abs(gradient(X, signs, columns @ solved[:-1] + solved[-1])) - entry
         if not (excess[~offered] > 0).any():
             return weights
-
-
-def _for_skglm(X: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """The columns and one of zeros: Numba takes a lone column for a row-major array, and would compile all again."""
-    padded = np.zeros((len(X), len(columns) + 1), order="F")
-    padded[:, :-1] = X[:, columns]
-    return padded
