@@ -22,7 +22,7 @@ from mlwgpu.omics.modality import ModalityModel, Samples, select
 from mlwgpu.omics.selection import LassoSelector
 from mlwgpu.profiling import stage
 from mlwgpu.progress import progress_bar
-from mlwgpu.study.base import AcceptsMissing, ProbabilisticClassifier
+from mlwgpu.study.base import AcceptsMissing, ProbabilisticClassifier, one_blas_thread
 from mlwgpu.study.folds import group_codes
 from mlwgpu.study.linear import RidgeLogisticClassifier
 from mlwgpu.study.predictions import prediction_frame
@@ -102,7 +102,7 @@ class MultiOmicsClassifier(AcceptsMissing, ProbabilisticClassifier):
         classes, y = np.unique(y, return_inverse=True)
         selector, estimator, seed = self.parts()
         models, held_out = {}, []
-        with progress_bar("Fitting", len(layers), bool(self.verbose)) as advance:
+        with progress_bar("Fitting", len(layers), bool(self.verbose)) as advance, one_blas_thread():
             for name, layer in layers.items():
                 with stage(name):
                     samples = Samples(layer.values(name), y[layer.rows], groups[layer.rows], layer.rows)

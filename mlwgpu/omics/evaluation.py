@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from mlwgpu.omics.baselines import BASELINES
 from mlwgpu.omics.checkpoints import Checkpoints
@@ -17,6 +16,7 @@ from mlwgpu.omics.results import Study
 from mlwgpu.omics.schedule import schedule
 from mlwgpu.profiling import stage
 from mlwgpu.progress import progress_bar
+from mlwgpu.study.base import one_blas_thread
 from mlwgpu.study.folds import given_split, group_codes, stratified_folds
 
 ALWAYS_SCORED = frozenset({OURS, PUBLISHED, MAJORITY, *BASELINES})
@@ -80,8 +80,7 @@ def evaluate(
     results = kept.read(tasks)
     left = [task for task in tasks if task not in results]
     title = f"Resuming, {len(results)} of {len(tasks)} fits done" if results else "Cross-validating"
-    # The matrices are small: BLAS threads would only fight the forests' threads.
-    with progress_bar(title, len(left), bool(model.verbose)) as advance, threadpool_limits(1, "blas"):
+    with progress_bar(title, len(left), bool(model.verbose)) as advance, one_blas_thread():
         for task, result in schedule(plan, left, client):
             kept.write(task, result)
             results[task] = result

@@ -12,7 +12,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from mlwgpu.profiling import stage
 from mlwgpu.sparse.resampling import add_noise, oversample
 from mlwgpu.sparse.selection import top_k_by_lasso
-from mlwgpu.study.base import AcceptsMissing
+from mlwgpu.study.base import AcceptsMissing, one_blas_thread
 from mlwgpu.study.folds import inner_splits
 from mlwgpu.study.linear import Standardiser
 
@@ -72,10 +72,11 @@ class TrainedInSteps(AcceptsMissing):
         wanted = self._wanted_counts(np.bincount(y))
 
         rows = self._training_rows(X, y, wanted, seed)
-        with stage("inner folds"):
-            self.top_k_, setting = self._choose(X, y, groups, wanted, self._settings(rows.X, rows.y), seed)
-        (columns,) = _select(rows, [self.top_k_])
-        (fitted,) = self._fit_each(rows.X[:, columns], rows.y, [setting], seed)
+        with one_blas_thread():
+            with stage("inner folds"):
+                self.top_k_, setting = self._choose(X, y, groups, wanted, self._settings(rows.X, rows.y), seed)
+            (columns,) = _select(rows, [self.top_k_])
+            (fitted,) = self._fit_each(rows.X[:, columns], rows.y, [setting], seed)
         self.scaler_ = rows.scaler
         self._keep(fitted, setting, columns)
         return self

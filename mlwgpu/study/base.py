@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import has_fit_parameter, validate_data
+from threadpoolctl import threadpool_limits
 
 from mlwgpu.saving import Saveable
 
@@ -29,6 +30,11 @@ class ProbabilisticClassifier(ClassifierMixin, BaseEstimator, Saveable):
     def predict(self, X: Any) -> np.ndarray:
         best = self.predict_proba(X).argmax(axis=1)  # first, so that an unfitted model says so
         return self.classes_[best]
+
+
+def one_blas_thread() -> threadpool_limits:
+    """For many products of small matrices, where NumPy's, SciPy's and our own threads would only fight each other."""
+    return threadpool_limits(1, "blas")
 
 
 def groups_if_taken(estimator: Any, groups: Any) -> dict[str, Any]:

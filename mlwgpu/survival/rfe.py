@@ -13,6 +13,7 @@ from sklearn.svm import SVC
 from sklearn.utils import Tags, check_scalar
 from sklearn.utils.multiclass import check_classification_targets
 
+from mlwgpu.study.base import one_blas_thread
 from mlwgpu.study.folds import inner_splits
 from mlwgpu.study.linear import LinearClassifier, Standardiser
 from mlwgpu.survival.state import check_masks, check_shapes
@@ -64,7 +65,8 @@ class SVMRFE(LinearClassifier):
         positive = self._check_problem(labels)
         self.scaler_ = Standardiser().fit(values)
         Z = self.scaler_.apply(values)
-        sigmoid = _platt_sigmoid(*self._eliminate(Z, positive))
+        with one_blas_thread():
+            sigmoid = _platt_sigmoid(*self._eliminate(Z, positive))
         self._refit(Z[:, self.support_], positive, *sigmoid)
         return self
 

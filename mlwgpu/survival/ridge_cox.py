@@ -12,7 +12,7 @@ from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from mlwgpu.saving import Saveable
-from mlwgpu.study.base import AcceptsMissing
+from mlwgpu.study.base import AcceptsMissing, one_blas_thread
 from mlwgpu.study.folds import inner_splits
 from mlwgpu.study.linear import Standardiser
 from mlwgpu.survival.metrics import concordance_index
@@ -95,8 +95,9 @@ class RidgeCox(AcceptsMissing, BaseEstimator, Saveable):
         # The solution lies in the span of the patients, so it is found there, whatever the number of genes.
         left, singular, right = np.linalg.svd(self.scaler_.apply(values), full_matrices=False)
         components = left * singular
-        self.penalty_ = self._choose_penalty(components, y) if self.penalty is None else float(self.penalty)
-        self.coef_ = _solve(components, _PartialLikelihood(y), self.penalty_, np.zeros(len(singular))) @ right
+        with one_blas_thread():
+            self.penalty_ = self._choose_penalty(components, y) if self.penalty is None else float(self.penalty)
+            self.coef_ = _solve(components, _PartialLikelihood(y), self.penalty_, np.zeros(len(singular))) @ right
         return self
 
     def _choose_penalty(self, components: np.ndarray, y: np.ndarray) -> float:
