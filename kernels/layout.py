@@ -6,8 +6,10 @@ import numpy as np
 
 Array = Any  # one-dimensional and contiguous, on the kernel's device
 # Numba promotes mixed arithmetic in ways that a type checker does not follow.
+int8: Any = np.int8
 int32: Any = np.int32
 int64: Any = np.int64
+uint8: Any = np.uint8
 uint32: Any = np.uint32
 uint64: Any = np.uint64
 float32: Any = np.float32

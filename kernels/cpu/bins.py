@@ -5,11 +5,10 @@ import numpy as np
 from mlwgpu.kernels.bin_rules import SAW_INFINITE, SAW_MISSING, bin_of, count_usable, describe_gap, place_edges
 from mlwgpu.kernels.cpu.compile import bare_kernel, step
 from mlwgpu.kernels.cpu.threads import run_spans, spans
-from mlwgpu.kernels.cpu.vectors import count_below
+from mlwgpu.kernels.cpu.vectors import LANES, count_true, load
 from mlwgpu.kernels.layout import BINS, MISSING, Array, uint64
 
 TILE_ROWS = 128  # whose lines stay in cache from one column to the next
-FAN = 16  # float32 values in one vector
 
 
 @bare_kernel
@@ -33,13 +32,13 @@ def place_all_edges(columns: Array, gaps: Array, edges: Array) -> None:
 
 @step
 def encode_strip(table: Array, edges: Array, codes: Array, column: int, coarse: Array) -> None:
-    """As `bin_of`, in two vector comparisons: with the last edge of each run of FAN, then with one run."""
-    for run in range(FAN):
-        coarse[run] = edges[uint64(column * BINS + run * FAN + FAN - 1)]
+    """As `bin_of`, in two vector comparisons: with the last edge of each run of LANES, then with one run."""
+    for run in range(LANES):
+        coarse[run] = edges[uint64(column * BINS + run * LANES + LANES - 1)]
     for row in range(len(table)):
         value = table[uint64(row), uint64(column)]
-        first = count_below(coarse, 0, value) * FAN
-        code = first + count_below(edges, column * BINS + first, value)
+        first = count_true(load(coarse, 0) < value) * LANES
+        code = first + count_true(load(edges, column * BINS + first) < value)
         codes[uint64(row), uint64(column)] = code if value == value else MISSING
 
 
@@ -88,6 +87,6 @@ def find_edges(columns: Array, edges: Array, n_threads: int) -> None:
 
 def encode(table: Array, edges: Array, codes: Array, flags: Array, n_threads: int) -> None:
     def task(first: int, last: int) -> None:
-        encode_rows(table[first:last], edges.reshape(-1), codes[first:last], flags, np.empty(FAN, np.float32))
+        encode_rows(table[first:last], edges.reshape(-1), codes[first:last], flags, np.empty(LANES, np.float32))
 
     run_spans(task, spans(len(table), 3 * table.shape[1], n_threads), n_threads)

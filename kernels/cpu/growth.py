@@ -8,9 +8,9 @@ import numpy as np
 from mlwgpu.kernels.cpu.compile import bare_kernel, step
 from mlwgpu.kernels.cpu.search import blind_split, scored_split
 from mlwgpu.kernels.cpu.threads import run_spans, spans, stop_flag
+from mlwgpu.kernels.cpu.vectors import stay_rolled
 from mlwgpu.kernels.cpu.workspace import FRAME, Workspace, make_workspace
 from mlwgpu.kernels.layout import (
-    BINS,
     MISSING,
     SQUARED_ERROR,
     Array,
@@ -23,6 +23,7 @@ from mlwgpu.kernels.layout import (
     leaf_word,
     row_label,
     row_weight,
+    uint8,
     uint64,
     with_child,
 )
@@ -55,9 +56,9 @@ class Output(NamedTuple):
 
 
 @step
-def draw_rows(data: Data, bag: Bag, key: int, tree: int, rows: Array) -> int:
+def draw_rows(data: Data, bag: Bag, samples: Array, key: int, tree: int, rows: Array) -> int:
     size = int64(0)
-    for sample in range(bag.n_samples):
+    for sample in samples:
         weight = bag_weight(bag, key, tree, sample)
         for nth in range(bag.windows_drawn):  # written either way: a branch here is a coin toss
             rows[uint64(size + nth)] = drawn_row(data, bag, key, sample, nth, weight)
@@ -67,8 +68,8 @@ def draw_rows(data: Data, bag: Bag, key: int, tree: int, rows: Array) -> int:
 
 @step
 def is_mixed(data: Data, rule: Rule, rows: Array) -> bool:
-    for i in range(1, len(rows)):  # noqa: SIM110 - Numba has no generator expressions
-        if rows_differ(data, rule, rows[i], rows[0]):
+    for i in range(len(rows) - 1, 0, -1):  # noqa: SIM110 - Numba has no generator expressions
+        if rows_differ(data, rule, rows[uint64(i)], rows[0]):
             return True
     return False
 
@@ -77,21 +78,23 @@ def is_mixed(data: Data, rule: Rule, rows: Array) -> bool:
 def partition(rule: Rule, work: Workspace, rows: Array, moved: Array, chosen: tuple[int, int, int]) -> tuple[int, int]:
     """Moves the rows by `work.codes`, left ones to the front. Returns the split's word and how many went left."""
     _, flip, cut = chosen
-    left, right = int64(0), len(rows) - 1
-    above, missing, missing_code = int64(BINS), False, (MISSING + flip) & 255
+    left, gap, missing = uint64(0), uint8(MISSING), False
     for i in range(len(rows)):  # no branch: a row's side is a coin toss
-        code = int64(work.codes[i])
-        moved[uint64(left)] = moved[uint64(right)] = rows[i]
-        goes_left = int64(code <= cut)
-        left, right = left + goes_left, right + goes_left - 1
-        above, missing = min(above, code + BINS * goes_left), missing | (code == missing_code)
-    return settle_split(rule, chosen, above, missing, (left, len(rows) - left)), left
+        stay_rolled()
+        code = work.codes[i]
+        moved[left] = moved[left + uint64(len(rows) - 1 - i)] = rows[i]
+        left, gap = left + uint64(code <= uint8(cut)), min(gap, uint8(code - cut - 1))  # a left code wraps far up
+    for i in range(len(rows) * rule.may_miss):
+        missing |= work.codes[i] == uint8(MISSING + flip)
+    n_left = int64(left)
+    return settle_split(rule, chosen, cut + 1 + gap, missing, (n_left, len(rows) - n_left)), n_left
 
 
 @step
 def make_leaf(data: Data, rule: Rule, out: Output, nth_tree: int, rows: Array, mixed: bool) -> int:
     weight = int64(0)
     for row in rows:
+        stay_rolled()
         weight += row_weight(data, row)
     if not mixed and rule.criterion != SQUARED_ERROR:
         return leaf_word(weight, row_label(data, rows[0]))
@@ -115,7 +118,7 @@ def put_word(nodes: Array, stack: Array, home: int, word: int) -> None:
 @step
 def grow_tree(job: Job, work: Workspace, out: Output, nth_tree: int, key: int, size: int, stop: Array) -> int:
     """Returns the number of nodes. The r-th split from the left has its children at 2r + 1, as on a GPU."""
-    data, rule, stack, half = job.data, job.rule, work.stack, len(work.rows) // 2
+    data, rule, stack, half = job.data, job.rule, work.stack, len(work.codes)
     nodes = out.nodes[out.node_starts[nth_tree] :]
     begin = depth = home = top = n_leaves = int64(0)
     while stop[0] == 0:
@@ -143,10 +146,12 @@ def grow_tree(job: Job, work: Workspace, out: Output, nth_tree: int, key: int, s
 
 
 @bare_kernel
-def grow_trees(job: Job, work: Workspace, out: Output, first_tree: int, keys: Array, stop: Array) -> None:
+def grow_trees(
+    job: Job, samples: Array, work: Workspace, out: Output, first_tree: int, keys: Array, stop: Array
+) -> None:
     out.node_starts[0] = out.value_starts[0] = out.kept_starts[0] = 0
     for nth in range(len(keys)):
-        size = draw_rows(job.data, job.bag, keys[nth], first_tree + nth, work.rows)
+        size = draw_rows(job.data, job.bag, samples, keys[nth], first_tree + nth, work.rows)
         out.value_starts[nth + 1] = out.value_starts[nth]
         out.node_starts[nth + 1] = out.node_starts[nth] + grow_tree(job, work, out, nth, keys[nth], size, stop)
 
@@ -177,13 +182,22 @@ def tree_keys(bag: Bag, seed: int, first_tree: int, n_trees: int) -> Array:
 
 
 def workspace_bytes(job: Job, n_trees: int, n_threads: int) -> int:
-    return min(n_trees, n_threads) * job.n_rows * THREAD_BYTES_PER_ROW
+    return min(n_trees, n_threads) * job.n_rows * THREAD_BYTES_PER_ROW + 8 * job.bag.n_samples
 
 
-def _grow_span(job: Job, first_tree: int, n_trees: int, stop: Array) -> Part:
+def _sample_order(job: Job) -> Array:
+    """By class, if cuts are scored. A split keeps a class's rows together, and their order changes no tree."""
+    if job.rule.blind or job.rule.criterion == SQUARED_ERROR:
+        return np.arange(job.bag.n_samples)
+    return np.argsort(job.bag.labels.astype(np.uint16), kind="stable")
+
+
+def _grow_span(job: Job, samples: Array, first_tree: int, n_trees: int, stop: Array) -> Part:
     most = n_trees * job.n_rows  # pages that are never written take no memory
     out = Output(*(np.empty(size, np.int64) for size in (2 * most, n_trees + 1, most, most + 1, n_trees + 1)))
-    grow_trees(job, make_workspace(job), out, first_tree, tree_keys(job.bag, job.seed, first_tree, n_trees), stop)
+    grow_trees(
+        job, samples, make_workspace(job), out, first_tree, tree_keys(job.bag, job.seed, first_tree, n_trees), stop
+    )
     values = np.empty(out.value_starts[-1] * job.rule.n_outputs, job.value_type)
     fill_leaves(job.data, job.rule, out, values)
     return Part(out.nodes[: out.node_starts[-1]].copy(), out.node_starts, values, out.value_starts)
@@ -191,9 +205,10 @@ def _grow_span(job: Job, first_tree: int, n_trees: int, stop: Array) -> Part:
 
 def grow(job: Job, first_tree: int, n_trees: int, n_threads: int, advance: Callable[[int], None]) -> Part:
     work_each, stop = job.n_rows * WORK_PER_ROW * (1 + job.rule.n_tries // 4), stop_flag()
+    samples = _sample_order(job)
 
     def task(first: int, last: int) -> Part:
-        part = _grow_span(job, first_tree + first, last - first, stop)
+        part = _grow_span(job, samples, first_tree + first, last - first, stop)
         advance(last - first)
         return part
 

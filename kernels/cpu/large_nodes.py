@@ -1,4 +1,4 @@
-"""The best cut of a few features in a large node, from their histograms."""
+"""The best cut of a few features in a large node, from their histograms. Best Gini cuts are in `gini_bins`."""
 
 import math
 
@@ -7,14 +7,11 @@ from mlwgpu.kernels.cpu.workspace import BLOCK, SLACK, Workspace, fill, unpack
 from mlwgpu.kernels.layout import (
     BINS,
     ENTROPY,
-    GINI,
     SQUARED_ERROR,
     Array,
     Data,
     Rule,
     code_at,
-    float64,
-    int32,
     int64,
     uint64,
 )
@@ -71,26 +68,6 @@ def accumulate(histogram: Array, n_channels: int, top: int) -> None:
 
 
 @step
-def estimate_gini(rule: Rule, work: Workspace, histogram: Array, n_channels: int, top: int) -> None:
-    """In floats and by whole rows of bins, which the compiler turns into vector code."""
-    left_terms, right_terms, lefts = work.estimates, work.estimates[BINS:], work.estimates[2 * BINS :]
-    fill(work.estimates, 0, 3 * BINS, 0)
-    weight = 0.0
-    for channel in range(first_output(rule), n_channels):
-        bins = histogram[channel * BINS :]
-        total = float64(bins[top])
-        weight += total
-        for code in range(top):
-            left = float64(int32(bins[code]))
-            lefts[code] += left
-            left_terms[code] += left * left
-            right_terms[code] += (total - left) * (total - left)
-    for code in range(top):
-        left, right = lefts[code], weight - lefts[code]
-        work.estimates[code] = (left_terms[code] * right + right_terms[code] * left) / max(left * right, 1.0)
-
-
-@step
 def estimate_targets(rule: Rule, work: Workspace, histogram: Array, n_channels: int, top: int) -> None:
     fill(work.estimates, 0, top, 0)
     lefts = histogram[(first_output(rule) - 1) * BINS :]
@@ -108,9 +85,7 @@ def best_cut(
     data: Data, rule: Rule, work: Workspace, histogram: Array, n_channels: int, top: int, best: float
 ) -> tuple[float, int]:
     """The score and cut that beat `best`, if any do. Only bins whose estimate comes close are scored."""
-    if rule.criterion == GINI:
-        estimate_gini(rule, work, histogram, n_channels, top)
-    elif rule.criterion == ENTROPY:
+    if rule.criterion == ENTROPY:
         for code in range(top):
             work.estimates[code] = math.inf
     else:

@@ -1,14 +1,26 @@
 """Which feature splits a node, and where."""
 
 from mlwgpu.kernels.cpu.compile import step
+from mlwgpu.kernels.cpu.gini_bins import search_by_bins
+from mlwgpu.kernels.cpu.gini_rows import is_light, search_by_rows
 from mlwgpu.kernels.cpu.large_nodes import accumulate, best_cut, drawn_cut, fill_histograms
-from mlwgpu.kernels.cpu.light_nodes import class_bits
 from mlwgpu.kernels.cpu.small_nodes import best_small_cut, draw_cut, node_totals, score_drawn_cut
-from mlwgpu.kernels.cpu.workspace import BLOCK, RANKED, Workspace, add_row, fill, number_channels, unpack
+from mlwgpu.kernels.cpu.vectors import stay_rolled
+from mlwgpu.kernels.cpu.workspace import (
+    BLOCK,
+    RANKED,
+    Found,
+    Workspace,
+    add_row,
+    fill,
+    name_channels,
+    number_channels,
+    unpack,
+)
 from mlwgpu.kernels.layout import BINS, GINI, Array, Data, Rule, code_at, float64, int64, row_cell
 from mlwgpu.kernels.rules import NO_SCORE, random_cut, tap_at, trial_flip, trial_tap
 
-Found = tuple[float, int, int]  # score, trial, cut
+BY_ROWS, BY_BINS, SMALL, LARGE = range(4)
 
 
 @step
@@ -28,6 +40,7 @@ def search_small(
     data: Data, rule: Rule, work: Workspace, rows: Array, key: int, trials: tuple[int, int], n_channels: int
 ) -> Found:
     size, best, winner, winning_cut = len(rows), NO_SCORE, int64(0), int64(0)
+    name_channels(data, rule, work, rows, n_channels)
     unpack(data, rule, work, rows)
     fill(work.sums, n_channels, n_channels, 0)
     for i in range(size):
@@ -57,6 +70,7 @@ def search_large(
     data: Data, rule: Rule, work: Workspace, rows: Array, key: int, trials: tuple[int, int], n_channels: int
 ) -> Found:
     best, winner, winning_cut = NO_SCORE, int64(0), int64(0)
+    name_channels(data, rule, work, rows, n_channels)
     group = len(work.histograms) // (n_channels * BINS)
     for first in range(trials[0], trials[1], group):
         stop = min(first + group, trials[1])
@@ -79,23 +93,39 @@ def gather_codes(data: Data, work: Workspace, rows: Array, tap: int, flip: int) 
     """Leaves the rows' codes in `work.codes`, and returns the lowest and the highest."""
     low, high, offset = int64(BINS), int64(0), tap * data.tap_step
     for i in range(len(rows)):
+        stay_rolled()
         code = code_at(data, row_cell(data, rows[i]) + offset, flip)
         work.codes[i], low, high = code, min(low, code), max(high, code)
     return low, high
 
 
 @step
+def quickest_method(rule: Rule, work: Workspace, size: int, n_channels: int) -> int:
+    """All find the same cut. The costs are roughly the cycles that one feature takes."""
+    if rule.random_cuts:
+        return SMALL if size <= BLOCK else LARGE
+    if rule.criterion != GINI:
+        return SMALL if size <= min(BLOCK, work.mean_bins * (n_channels + 2) // 7 + 8) else LARGE
+    by_bins = (work.mean_bins + 30) * n_channels + work.mean_bins
+    by_rows = size * (size + 8 * n_channels) // 32 if is_light(rule, work, size, n_channels) else by_bins
+    if size <= BLOCK and 16 * size < min(by_rows, by_bins):
+        return SMALL
+    return BY_ROWS if by_rows < by_bins else BY_BINS
+
+
+@step
 def scored_split(data: Data, rule: Rule, work: Workspace, rows: Array, key: int) -> tuple[int, int, int]:
     """The (tap, flip, cut) that is best of the first tries, or else the first possible; the cut is -1 if none is."""
     n_channels = number_channels(data, rule, work, rows)
-    most_rows = max(
-        work.mean_bins * (n_channels + 2) // 7 + 8, (1 << class_bits(rule, n_channels)) // 2 * (1 - rule.weighted)
-    )
-    is_small = len(rows) <= (BLOCK if rule.random_cuts else min(BLOCK, most_rows))
+    method = quickest_method(rule, work, len(rows), n_channels)
     attempt, stop = int64(0), rule.n_tries
     while attempt < rule.n_features:
         trials = (attempt << rule.two_ways, stop << rule.two_ways)
-        if is_small:
+        if method == BY_ROWS:
+            score, trial, cut = search_by_rows(data, rule, work, rows, key, (attempt, stop), n_channels)
+        elif method == BY_BINS:
+            score, trial, cut = search_by_bins(data, rule, work, rows, key, (attempt, stop), n_channels)
+        elif method == SMALL:
             score, trial, cut = search_small(data, rule, work, rows, key, trials, n_channels)
         else:
             score, trial, cut = search_large(data, rule, work, rows, key, trials, n_channels)

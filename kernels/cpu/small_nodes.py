@@ -1,15 +1,6 @@
 """The best cut of one feature in a small node, whose sorted rows move to the left one by one."""
 
 from mlwgpu.kernels.cpu.compile import step
-from mlwgpu.kernels.cpu.light_nodes import (
-    LIGHT_BITS,
-    Totals,
-    best_estimated,
-    class_bits,
-    estimate_bins,
-    estimate_sorted,
-    prepare_light,
-)
 from mlwgpu.kernels.cpu.sorting import sort_rows
 from mlwgpu.kernels.cpu.workspace import BLOCK, SLACK, Workspace, add_row, fill, may_cut_after
 from mlwgpu.kernels.layout import BINS, GINI, SQUARED_ERROR, Data, Rule, code_at, float64, int64, uint64
@@ -25,26 +16,21 @@ from mlwgpu.kernels.rules import (
 )
 
 Cut = tuple[float, int]  # a score, and the last code on its left
+Totals = tuple[int, int]  # a node's weight, and its Σ total² over the classes or its centred sum of one target
 
 
 @step
-def gini_totals(rule: Rule, work: Workspace, size: int, n_channels: int) -> Totals:
+def gini_totals(rule: Rule, work: Workspace, n_channels: int) -> Totals:
     weight = terms = int64(0)
     for channel in range(n_channels + first_output(rule), 2 * n_channels):
         weight, terms = weight + work.sums[uint64(channel)], terms + work.sums[uint64(channel)] ** 2
-    bits = class_bits(rule, n_channels)
-    bits = bits if weight < 1 << bits and size > work.mean_bins // 8 else int64(0)
-    if weight < 1 << LIGHT_BITS:
-        prepare_light(rule, work, size, n_channels, bits)
-    return weight, terms, bits
+    return weight, terms
 
 
 @step
-def sweep_heavy(
-    data: Data, rule: Rule, work: Workspace, size: int, n_channels: int, totals: Totals, best: float
-) -> Cut:
+def sweep_gini(data: Data, rule: Rule, work: Workspace, size: int, n_channels: int, totals: Totals, best: float) -> Cut:
     """A row changes only its own class's term, so a step costs the same for any number of classes."""
-    weight, right_terms, _ = totals
+    weight, right_terms = totals
     left = left_terms = cut = int64(0)
     classes_at, bound = uint64((n_addends(rule) - 1) * BLOCK), max(best, 0.0) * SLACK
     for i in range(size - 1):
@@ -71,21 +57,21 @@ def target_totals(work: Workspace, size: int, n_channels: int) -> Totals:
     for i in range(size):
         mine = work.amounts[weights_at + uint64(i)]
         work.steps[2 * i], work.steps[2 * i + 1] = mine, work.amounts[weights_at + uint64(BLOCK + i)] - mean * mine
-    return weight, total - mean * weight, int64(0)
+    return weight, total - mean * weight
 
 
 @step
 def node_totals(rule: Rule, work: Workspace, size: int, n_channels: int) -> Totals:
     if rule.criterion == GINI:
-        return gini_totals(rule, work, size, n_channels)
+        return gini_totals(rule, work, n_channels)
     if rule.criterion == SQUARED_ERROR and rule.n_outputs == 1:
         return target_totals(work, size, n_channels)
-    return int64(0), int64(0), int64(0)
+    return int64(0), int64(0)
 
 
 @step
 def sweep_one_target(rule: Rule, work: Workspace, size: int, totals: Totals, best: float) -> Cut:
-    weight, total, _ = totals
+    weight, total = totals
     left = left_sum = cut = int64(0)
     for i in range(size - 1):
         at = uint64(2 * (work.order[i] & 0xFFFF))
@@ -120,21 +106,14 @@ def best_small_cut(
 ) -> Cut:
     """The score and cut that beat `best`, if any do. `node` is its size and channels, and `feature` a tap and flip."""
     (size, n_channels), (tap, flip) = node, feature
-    if totals[2]:
-        estimated = estimate_bins(data, work, size, tap, flip, totals[2]), int64(data.top_codes[tap])
-    else:
-        if not sort_rows(data, work, size, tap, flip):
-            return best, int64(0)
-        if rule.criterion == SQUARED_ERROR and rule.n_outputs == 1:
-            return sweep_one_target(rule, work, size, totals, best)
-        fill(work.sums, 0, n_channels, 0)
-        if rule.criterion != GINI:
-            return sweep_any(data, rule, work, size, n_channels, best)
-        if totals[0] >= 1 << LIGHT_BITS:
-            return sweep_heavy(data, rule, work, size, n_channels, totals, best)
-        estimated = estimate_sorted(work, size, totals), size - 1
-    score, place = best_estimated(data, rule, work, size, totals, estimated, best)
-    return score, place if totals[2] else int64(work.order[place] >> 16)
+    if not sort_rows(data, work, size, tap, flip):
+        return best, int64(0)
+    if rule.criterion == SQUARED_ERROR and rule.n_outputs == 1:
+        return sweep_one_target(rule, work, size, totals, best)
+    fill(work.sums, 0, n_channels, 0)
+    if rule.criterion == GINI:
+        return sweep_gini(data, rule, work, size, n_channels, totals, best)
+    return sweep_any(data, rule, work, size, n_channels, best)
 
 
 @step

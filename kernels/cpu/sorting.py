@@ -4,11 +4,15 @@ Each sort returns False, and stops early, if all the codes are equal. In sparse 
 """
 
 from mlwgpu.kernels.cpu.compile import step
-from mlwgpu.kernels.cpu.vectors import count_below
+from mlwgpu.kernels.cpu.vectors import LANES, count_true, load
 from mlwgpu.kernels.cpu.workspace import RANKED, Workspace, fill
 from mlwgpu.kernels.layout import BINS, Data, code_at, int64, uint64
 
-HALF = RANKED // 2  # keys in one vector
+
+@step
+def count_below(work: Workspace, first: int, key: int) -> int:
+    """Of half the keys."""
+    return count_true(load(work.keys, first) < key) + count_true(load(work.keys, first + LANES) < key)
 
 
 @step
@@ -21,9 +25,9 @@ def sort_by_rank(data: Data, work: Workspace, size: int, offset: int, flip: int)
     if changed == 0:
         return False
     for i in range(size):
-        rank = count_below(work.keys, 0, work.keys[i])
-        if size > HALF:
-            rank += count_below(work.keys, HALF, work.keys[i])
+        rank = count_below(work, 0, work.keys[i])
+        if size > RANKED // 2:
+            rank += count_below(work, RANKED // 2, work.keys[i])
         work.order[uint64(rank)] = (work.keys[i] & (BINS - 1) * RANKED) * (0x10000 // RANKED) | i
     return True
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mlwgpu.kernels.cpu.compile import bare_kernel, kernel
+from mlwgpu.kernels.cpu.compile import bare_kernel
 from mlwgpu.kernels.layout import ONE, Array, Part, leaf_index, leaf_weight, word_child, word_tap
 
 
@@ -35,11 +35,10 @@ def trees_are_sound(part: Part, reach: int, n_pure: int, order: Array) -> bool:
     return True
 
 
-@kernel
-def node_means(nodes: Array, values: Array, reach: int, n_pure: int) -> tuple[Array, Array]:
-    """Each node's weight and mean output, built up from the leaves. `values` is leaves by outputs."""
-    order, weights = np.empty(len(nodes), np.int64), np.zeros(len(nodes))
-    means = np.zeros((len(nodes), values.shape[1]))
+@bare_kernel
+def fill_means(
+    nodes: Array, values: Array, reach: int, n_pure: int, order: Array, weights: Array, means: Array
+) -> None:
     order_nodes(nodes, reach, n_pure + len(values), order)
     for node in order[::-1]:
         word = nodes[node]
@@ -55,4 +54,10 @@ def node_means(nodes: Array, values: Array, reach: int, n_pure: int) -> tuple[Ar
             weights[node] = leaf_weight(word)
             for output in range(values.shape[1]):
                 means[node, output] = values[leaf_index(word) - n_pure, output]
+
+
+def node_means(nodes: Array, values: Array, reach: int, n_pure: int) -> tuple[Array, Array]:
+    """Each node's weight and mean output, built up from the leaves. `values` is leaves by outputs."""
+    weights, means = np.zeros(len(nodes)), np.zeros((len(nodes), values.shape[1]))
+    fill_means(nodes, values, reach, n_pure, np.empty(len(nodes), np.int64), weights, means)
     return weights, means

@@ -25,16 +25,35 @@ def spans(count: int, work_each: int, n_threads: int, turns: int = 2) -> list[tu
 def run_spans(
     task: Callable[[int, int], Result], pieces: list[tuple[int, int]], n_threads: int, stop: Array = None
 ) -> list[Result]:
-    """On Ctrl-C, waiting pieces are dropped, and `stop[0]` tells the running ones to end."""
-    if stop is None and (n_threads == 1 or len(pieces) <= 1):
+    """On Ctrl-C, waiting pieces are dropped, and `stop[0]` tells the running ones to end.
+
+    Without a `stop`, the caller is one of the threads.
+    """
+    n_started = min(n_threads, len(pieces)) - (stop is None)
+    if n_started <= 0:
         return [task(*piece) for piece in pieces]
-    pool = ThreadPoolExecutor(n_threads)
-    try:
-        return list(pool.map(lambda piece: task(*piece), pieces))
-    finally:
-        if stop is not None:
-            stop[0] = 1
-        pool.shutdown(cancel_futures=True)
+    left, results = list(pieces), {}
+    waiting = iter(left)  # shared: each piece goes to one thread
+
+    def take_turns() -> None:
+        try:
+            for piece in waiting:
+                results[piece] = task(*piece)
+        finally:
+            left.clear()
+
+    with ThreadPoolExecutor(n_started) as pool:
+        try:
+            turns = [pool.submit(take_turns) for _ in range(n_started)]
+            if stop is None:
+                take_turns()
+            for turn in turns:
+                turn.result()
+        finally:
+            left.clear()
+            if stop is not None:
+                stop[0] = 1
+    return [results[piece] for piece in pieces]
 
 
 def stop_flag() -> Array:

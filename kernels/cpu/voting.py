@@ -5,7 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mlwgpu.kernels.cpu.compile import bare_kernel, step
+from mlwgpu.kernels.cpu.crown import Crown, descend_crown, make_crown, turn_block
 from mlwgpu.kernels.cpu.threads import run_spans, spans
+from mlwgpu.kernels.cpu.vectors import BYTE_LANES
 from mlwgpu.kernels.layout import ONE, Array, Ballot, Jury, Part, int64, leaf_index, next_node, uint64, word_tap
 from mlwgpu.kernels.rules import may_vote
 
@@ -21,6 +23,7 @@ class Walk(NamedTuple):
     walking: Array  # those not yet at a leaf,
     words: Array  # and the nodes that they are at
     reached: Array  # by place in the block: the last node
+    crown: Crown
 
 
 @step
@@ -35,12 +38,13 @@ def choose_voters(ballot: Ballot, jury: Jury, tree: int, first: int, last: int, 
 
 
 @step
-def walk_down(codes: Array, nodes: Array, walk: Walk, count: int) -> None:
+def walk_down(codes: Array, nodes: Array, walk: Walk, n_samples: int, count: int) -> None:
     """Each pass takes every window one level down and drops those that have arrived, with no branch."""
-    root, n_walking = nodes[0], uint64(0)
+    descend_crown(walk.crown, nodes, n_samples)
+    n_walking = uint64(0)
     for i in range(count):
         voter = walk.voters[i]
-        node = next_node(root, codes[uint64((voter >> 32) + word_tap(root))]) if root >= 0 else int64(0)
+        node = walk.crown.nodes[walk.crown.slots[uint64(voter & 0xFFFFFFFF)]]
         word = nodes[uint64(node)]
         walk.walking[n_walking], walk.words[n_walking], walk.reached[uint64(voter & 0xFFFFFFFF)] = voter, word, node
         n_walking += uint64(word >= 0)
@@ -74,7 +78,8 @@ def vote_span(ballot: Ballot, part: Part, jury: Jury, walk: Walk, span: tuple[in
     n_windows = len(ballot.window_starts)
     block = len(walk.voters) // n_windows
     for first in range(span[0], span[1], block):
-        last, count = min(first + block, span[1]), int64(0)
+        last, count, codes = min(first + block, span[1]), int64(0), ballot.codes[first * ballot.width :]
+        turn_block(walk.crown, codes, last - first, ballot.width)
         for tree in range(len(part.node_starts) - 1):
             if tree == 0 or len(jury.keys) > 0:
                 count = choose_voters(ballot, jury, tree, first, last, walk.voters)
@@ -82,7 +87,7 @@ def vote_span(ballot: Ballot, part: Part, jury: Jury, walk: Walk, span: tuple[in
                 part.nodes[part.node_starts[tree] :],
                 part.values[part.value_starts[tree] * ballot.n_outputs :],
             )
-            walk_down(ballot.codes[first * ballot.width :], nodes, walk, count)
+            walk_down(codes, nodes, walk, last - first, count)
             add_leaves(ballot, nodes, values, walk, count, votes[first * n_windows * ballot.n_outputs :])
 
 
@@ -91,20 +96,25 @@ def apply_span(ballot: Ballot, part: Part, jury: Jury, walk: Walk, span: tuple[i
     n_trees = len(part.node_starts) - 1
     for first in range(span[0], span[1], len(walk.voters)):
         count = choose_voters(ballot, jury, int64(0), first, min(first + len(walk.voters), span[1]), walk.voters)
+        codes = ballot.codes[first * ballot.width :]
+        turn_block(walk.crown, codes, count, ballot.width)
         for tree in range(n_trees):
-            walk_down(ballot.codes[first * ballot.width :], part.nodes[part.node_starts[tree] :], walk, count)
+            walk_down(codes, part.nodes[part.node_starts[tree] :], walk, count, count)
             for i in range(count):
                 leaves[(first + i) * n_trees + tree] = walk.reached[i]
 
 
 def _walk_all(span_kernel: Array, ballot: Ballot, part: Part, jury: Jury, out: Array, n_threads: int) -> None:
-    n_windows = len(ballot.window_starts)
-    block = max(1, min(max(BLOCK_BYTES // ballot.width, 32), MOST_WINDOWS // n_windows, ballot.n_samples))
+    n_windows, n_trees = len(ballot.window_starts), len(part.node_starts) - 1
+    most = max(1, min(max(BLOCK_BYTES // ballot.width // BYTE_LANES, 1) * BYTE_LANES, MOST_WINDOWS // n_windows))
 
     def task(first: int, last: int) -> None:
-        span_kernel(ballot, part, jury, Walk(*np.empty((4, block * n_windows), np.int64)), (first, last), out)
+        block = min(most, last - first)
+        voters, walking, words, reached = np.empty((4, block * n_windows), np.int64)
+        walk = Walk(voters, walking, words, reached, make_crown(ballot, block, n_trees))
+        span_kernel(ballot, part, jury, walk, (first, last), out)
 
-    work_each = n_windows * (len(part.node_starts) - 1) * WORK_PER_WALK
+    work_each = n_windows * n_trees * WORK_PER_WALK
     run_spans(task, spans(ballot.n_samples, work_each, n_threads, turns=1), n_threads)  # each reads all trees
 
 

@@ -5,14 +5,33 @@ from typing import NamedTuple
 import numpy as np
 
 from mlwgpu.kernels.cpu.compile import step
-from mlwgpu.kernels.layout import BINS, SQUARED_ERROR, Array, Data, Job, Rule, int64, row_cell, row_label, uint64
-from mlwgpu.kernels.rules import FEW_CLASSES, addend, first_output, most_channels, n_addends
+from mlwgpu.kernels.cpu.vectors import BYTE_LANES, LANES, stay_rolled
+from mlwgpu.kernels.layout import (
+    BINS,
+    SQUARED_ERROR,
+    Array,
+    Data,
+    Job,
+    Rule,
+    int64,
+    row_cell,
+    row_label,
+    row_weight,
+    uint64,
+)
+from mlwgpu.kernels.rules import addend, first_output, most_channels, n_addends
 
 BLOCK = 1024  # rows unpacked at a time; their codes stay in cache from one feature to the next
-RANKED = 64  # rows that two vector comparisons can rank
+RANKED = 4 * LANES  # rows that are sorted by comparing each with all
+PLANE = BINS + BYTE_LANES  # of one channel: its sum on the left of each candidate cut, then its total
+PASS = 5  # taps whose bins one pass over a block fills
+MOST_TAPS = 3 * PASS  # whose planes for one class stay in cache
+CACHE_LINE = 64
 FRAME = 5  # words of the stack for one open split
 HISTOGRAM_CELLS = 1 << 15
 SLACK = 1 - 1e-9  # an estimate within this of the best is scored exactly, so its rounding never matters
+
+Found = tuple[float, int, int]  # score, trial, cut
 
 
 class Workspace(NamedTuple):
@@ -23,25 +42,38 @@ class Workspace(NamedTuple):
     channels: Array  # the channels it adds to (addends by BLOCK),
     amounts: Array  # and what it adds
     class_channels: Array
+    class_starts: Array  # by channel: the rows before a class,
+    class_sums: Array  # and their weight
     sums: Array  # the channels of a left side, then those of the node
-    histograms: Array  # trials by channels by bins
-    estimates: Array  # three rows of BINS
+    histograms: Array  # except for Gini: trials by channels by bins
+    estimates: Array
     estimate_bits: Array  # the same memory
     keys: Array
     counts: Array
     count_words: Array  # the same memory, four counts at a time
     order: Array  # a small node's rows by rising code, as code << 16 | place in the block
-    steps: Array  # in a light node: what each row adds to the packed sums, and its channel;
-    packed: Array  # the sums after each sorted row,
-    bins: Array  # or after each bin, and then the whole node's;
-    rough: Array  # and the estimate of that cut
+    steps: Array  # for one target: each row's weight and centred sum
+    planes: Array  # for Gini: taps by channels by PLANE
+    rough: Array  # the estimate of each candidate cut,
+    lefts: Array  # and the weight on its left
+    byte_planes: Array  # of a node of few rows: channels by PLANE,
+    candidates: Array  # the rows' codes,
+    weights: Array  # and their weights, followed by BINS ones
+    taps: Array  # of a larger node: those whose bins are being filled,
+    bin_cuts: Array  # and each bin's code
     mean_bins: int
+
+
+def _aligned(size: int, dtype: type) -> Array:
+    """A vector that straddles two cache lines takes twice as long to store."""
+    array: Array = np.empty(size + CACHE_LINE, dtype)
+    return array[-array.ctypes.data % CACHE_LINE // array.itemsize :][:size]
 
 
 def make_workspace(job: Job) -> Workspace:
     n_rows, rule = job.n_rows, job.rule
     n_channels, counts = int(most_channels(rule)), np.zeros(BINS, np.uint16)
-    estimates = np.empty(3 * BINS)
+    estimates = np.empty(BINS)
     return Workspace(
         rows=np.empty(2 * n_rows, np.int64),
         codes=np.empty(n_rows, np.uint8),
@@ -50,6 +82,8 @@ def make_workspace(job: Job) -> Workspace:
         channels=np.empty(n_addends(rule) * BLOCK, np.uint32),
         amounts=np.empty(n_addends(rule) * BLOCK, np.int64),
         class_channels=np.arange(first_output(rule), n_channels, dtype=np.int32),
+        class_starts=np.empty(n_channels + 1, np.int64),
+        class_sums=np.empty(n_channels + 1, np.int64),
         sums=np.empty(2 * n_channels, np.int64),
         histograms=np.empty(max(HISTOGRAM_CELLS, n_channels * BINS), np.int64),
         estimates=estimates,
@@ -59,9 +93,14 @@ def make_workspace(job: Job) -> Workspace:
         count_words=counts.view(np.uint64),
         order=np.empty(BLOCK, np.uint32),
         steps=np.empty(2 * BLOCK, np.int64),
-        packed=np.empty(BLOCK, np.int64),
-        bins=np.empty(BINS + 1, np.uint32),
-        rough=np.empty(BLOCK, np.int32),
+        planes=_aligned(max(HISTOGRAM_CELLS, PASS * n_channels * PLANE), np.int32),
+        rough=_aligned(BINS, np.float32),
+        lefts=_aligned(BINS, np.int32),
+        byte_planes=_aligned(n_channels * PLANE, np.uint8),
+        candidates=_aligned(PLANE, np.int8),
+        weights=np.ones(2 * BINS, np.uint8),
+        taps=np.empty(MOST_TAPS + LANES, np.int32),
+        bin_cuts=np.arange(BINS + 1, dtype=np.int32),
         mean_bins=int(job.data.top_codes[:4096].mean()) + 1,
     )
 
@@ -74,18 +113,24 @@ def fill(array: Array, first: int, count: int, value: int) -> None:
 
 @step
 def number_channels(data: Data, rule: Rule, work: Workspace, rows: Array) -> int:
-    """Gives each class in the node a channel, and returns how many channels there are."""
-    if rule.criterion == SQUARED_ERROR or rule.n_outputs <= FEW_CLASSES:
+    """Gives each class in the node a channel, and returns how many channels there are. A class's rows are together."""
+    if rule.criterion == SQUARED_ERROR:
         return most_channels(rule)
-    fill(work.class_channels, 0, rule.n_outputs, -1)
-    for row in rows:
-        work.class_channels[uint64(row_label(data, row))] = 0
-    n_channels = first_output(rule)
-    for label in range(rule.n_outputs):
-        present = int64(work.class_channels[label]) + 1
-        work.class_channels[label] = n_channels
-        n_channels += present
-    return n_channels
+    channel, previous, weight = uint64(first_output(rule)), int64(-1), int64(0)
+    work.class_starts[channel] = work.class_sums[channel] = 0
+    for i in range(len(rows)):
+        stay_rolled()
+        label = row_label(data, rows[i])
+        channel, previous, weight = channel + uint64(label != previous), label, weight + row_weight(data, rows[i])
+        work.class_starts[channel], work.class_sums[channel] = i + 1, weight
+    return int64(channel)
+
+
+@step
+def name_channels(data: Data, rule: Rule, work: Workspace, rows: Array, n_channels: int) -> None:
+    """Lets `unpack` find each row's channel."""
+    for channel in range(first_output(rule), 0 if rule.criterion == SQUARED_ERROR else n_channels):
+        work.class_channels[row_label(data, rows[work.class_starts[channel]])] = channel
 
 
 @step

@@ -3,6 +3,7 @@
 import numpy as np
 
 from mlwgpu.device import Array
+from mlwgpu.forest.importance import as_shares
 from mlwgpu.forest.runtime import Runtime
 from mlwgpu.kernels.weight_rules import SHARE_BITS
 from mlwgpu.profiling import stage
@@ -11,7 +12,7 @@ from mlwgpu.profiling import stage
 def proportional(merits: Array) -> Array:
     """Equal shares if nothing has any merit."""
     merits = np.asarray(merits, np.float64)
-    return merits / merits.sum() if merits.any() else np.full(len(merits), 1 / len(merits))
+    return as_shares(merits if merits.any() else np.ones(len(merits)))
 
 
 def mean_ability(vectors: Array, alpha: Array, n_classes: int, runtime: Runtime) -> float:

@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 import mlwgpu
+from mlwgpu.kernels.cpu.crown import MOST_SPLITS
 from mlwgpu.kernels.layout import word_tap
 from tests.forest.oracles import (
     ROUNDING,
@@ -31,6 +32,7 @@ CASES = {
     "least leaf": (400, 3, 0.1, True, {"min_samples_leaf": 6}),
     "least weight": (1500, 3, 0.1, True, {"min_weight_fraction_leaf": 0.004}),
     "least weight, one target": (600, 2, 0, False, {"min_weight_fraction_leaf": 0.011}),
+    "least leaf, light rows": (700, 3, 0.1, False, {"min_samples_leaf": 4}),
     "one column a node": (200, 3, 0.1, False, {"max_features": 1}),
     "two columns a node": (1800, 6, 0, False, {"max_features": 2, "min_samples_leaf": 40}),
 }
@@ -129,6 +131,21 @@ def test_predictions_and_leaves_are_those_of_a_plain_walk(criterion):
     np.testing.assert_array_equal(model.apply(X).T, [leaves_of(tree, codes) for tree in model.trees_])
     found = model.predict_proba(X) if criterion == "gini" else model.predict(X) - model.centre_
     np.testing.assert_allclose(found, tree_outputs(model.trees_, codes).mean(axis=0), atol=2 * ROUNDING)
+
+
+@pytest.mark.parametrize("n_rows", [1, 23, 24, 64, 65, 200])
+def test_a_batch_of_any_size_reaches_the_leaves_of_a_plain_walk(n_rows):
+    grown = Grown("RandomForest", "gini", "missing in large nodes", max_depth=None)
+    expected = [leaves_of(tree, grown.codes[:n_rows]) for tree in grown.model.trees_]
+    assert len(next(iter(grown.model.trees_)).nodes) > 4 * MOST_SPLITS
+    np.testing.assert_array_equal(grown.model.apply(grown.X[:n_rows]).T, expected)
+
+
+@pytest.mark.parametrize("width", range(1, 18))
+def test_the_best_column_is_found_wherever_it_falls_in_a_pass(width):
+    X = np.random.default_rng(width).normal(size=(600, width))
+    model = mlwgpu.RandomForestClassifier(40, max_features=None, max_depth=1, random_state=0).fit(X, X[:, -1] > 0)
+    assert {word_tap(tree.nodes[0]) for tree in model.trees_} == {width - 1}
 
 
 def test_a_completely_random_root_is_uniform_over_the_varying_columns_and_their_cuts():
