@@ -135,7 +135,7 @@ def test_predictions_and_leaves_are_those_of_a_plain_walk(criterion):
 
 @pytest.mark.parametrize("n_rows", [1, 23, 24, 64, 65, 200])
 def test_a_batch_of_any_size_reaches_the_leaves_of_a_plain_walk(n_rows):
-    grown = Grown("RandomForest", "gini", "missing in large nodes", max_depth=None)
+    grown = Grown("RandomForest", "gini", "many outputs in large nodes", max_depth=None, min_samples_leaf=1)
     expected = [leaves_of(tree, grown.codes[:n_rows]) for tree in grown.model.trees_]
     assert len(next(iter(grown.model.trees_)).nodes) > 4 * MOST_SPLITS
     np.testing.assert_array_equal(grown.model.apply(grown.X[:n_rows]).T, expected)
