@@ -34,7 +34,9 @@ def _pairwise_auc(vectors: Array, sizes: Array) -> float:
     for label in present:
         scores = xp.ascontiguousarray(vectors[:, label])
         own = xp.sort(scores[ends[label] - sizes[label] : ends[label]])
-        half_wins = 2 * len(own) - xp.searchsorted(own, scores, "left") - xp.searchsorted(own, scores, "right")
+        order, half_wins = xp.argsort(scores), xp.empty(len(scores), np.int64)
+        rising = scores[order]  # a search for rising values stays in cache
+        half_wins[order] = 2 * len(own) - xp.searchsorted(own, rising, "left") - xp.searchsorted(own, rising, "right")
         against = np.diff(to_host(half_wins.cumsum()[device.put(ends[present] - 1)]), prepend=0)
         total += (against / (2 * len(own) * sizes[present]))[present != label].sum()
     return total / (len(present) * (len(present) - 1))
@@ -71,7 +73,7 @@ class HumScorer:
                 math.prod(self.sizes[present].tolist()),
             )
             exact = n_tuples * len(orders) <= MAX_EXACT_SUMS
-            if not exact and len(self.sizes) == 2:  # HUM is then the AUC, which sorting gives exactly
+            if len(self.sizes) == 2 and n_tuples > RANDOM_TUPLES:  # HUM is then the AUC, which sorting gives sooner
                 return Hum(_pairwise_auc(vectors, self.sizes), "exact")
             tuples = Tuples(
                 distances=_corner_distances(vectors, present),

@@ -87,18 +87,23 @@ class MLWGCForestClassifier(Classifier, Scanning):
         named = [v if isinstance(v, tuple | list) and len(v) == 2 else (type(v).__name__, v) for v in voters]
         return [(name, check_guest("extra_voters", guest, outcome)) for name, guest in named]
 
+    def _cascade_trees(self, n_samples: int) -> int:
+        if self.n_cascade_trees is not None:
+            return whole("n_cascade_trees", self.n_cascade_trees)
+        n_trees = super()._fewest_trees()
+        return min(n_trees, LARGE_CASCADE_TREES) if n_samples > MANY_SAMPLES else n_trees
+
+    def _fewest_trees(self) -> int:
+        return min(super()._fewest_trees(), self._cascade_trees(0))
+
     def _cascade_settings(self, outcome: Outcome, seed: int, runtime: Runtime) -> CascadeSettings:
         """Checked before the scan, so that a mistake costs no time."""
         one_of("wiring", self.wiring, ("cycle", "concatenate"))
         make_scorer(self.metric, outcome, seed, runtime)
-        usual = (
-            min(whole("n_trees", self.n_trees), LARGE_CASCADE_TREES) if len(outcome) > MANY_SAMPLES else self.n_trees
-        )
-        trees = ("n_trees", usual) if self.n_cascade_trees is None else ("n_cascade_trees", self.n_cascade_trees)
         shape, rounds = replace(self._tree_settings(), min_samples_split=2), self.n_tolerant_rounds
         return CascadeSettings(
             forests=paired_forests(shape, whole("n_estimators", self.n_estimators)),
-            n_trees=whole(*trees),
+            n_trees=self._cascade_trees(len(outcome)),
             max_layers=whole("max_layers", self.max_layers),
             patience=None if rounds is None else whole("n_tolerant_rounds", rounds),
             delta=not_negative("delta", self.delta),

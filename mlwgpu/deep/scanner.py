@@ -1,24 +1,27 @@
 """The scanner as a scikit-learn transformer, and what it shares with the whole model."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import TransformerMixin
 
-from mlwgpu.deep.base import DeepEstimator
+from mlwgpu.deep.base import DeepEstimator, has_small_classes
 from mlwgpu.deep.geometry import choose_layout, choose_pool, choose_windows
 from mlwgpu.deep.scan import Reading, Scan, ScanSettings
 from mlwgpu.device import Array, device_of
-from mlwgpu.forest.checks import ensure, listed, whole
+from mlwgpu.forest.checks import ensure, listed, one_of, whole
 from mlwgpu.forest.importance import as_shares
 from mlwgpu.forest.outcome import Outcome, read_classes
 from mlwgpu.forest.runtime import Runtime
+from mlwgpu.forest.settings import TreeSettings
 from mlwgpu.forest.table import Table
 from mlwgpu.profiling import stage
 
 MAX_WINDOWS = 1 << 18
+SCAN_SPLIT = 10  # the fewest windows that a scanning tree splits
+SCAN_DEPTH = 100  # on mostly constant windows a tree peels off a few at a time, thousands of levels deep
 
 
 @dataclass(eq=False, repr=False)
@@ -32,20 +35,28 @@ class Scanning(DeepEstimator):
     pool_size: Any = "auto"
     layout: str = "auto"
     max_windows: int | None = MAX_WINDOWS
-    min_samples_split: float = 10
+    min_samples_split: Any = "auto"
     class_weight: dict[Any, float] | str | None = None
 
     _most_axes = 4
 
-    def _scan_settings(self, table: Table, n_classes: int, seed: int) -> ScanSettings:
+    def _scanning_trees(self, outcome: Outcome) -> TreeSettings:
+        trees = self._tree_settings()
+        if isinstance(self.min_samples_split, str):
+            one_of("min_samples_split, unless it is a number,", self.min_samples_split, ("auto",))
+            trees = replace(trees, min_samples_split=2 if has_small_classes(outcome) else SCAN_SPLIT)
+        return replace(trees, max_depth=SCAN_DEPTH) if self.max_depth is None else trees
+
+    def _scan_settings(self, table: Table, outcome: Outcome, seed: int) -> ScanSettings:
         self.layout_ = choose_layout(self.layout, table.sample_shape, self.windows)
         windows = choose_windows(self.windows, self.stride, table.sample_shape, self.layout_)
         kinds = [self.forests] if isinstance(self.forests, str) else listed("forests", self.forests)
         ensure(kinds, "forests is empty. Name at least one kind, such as 'random'.")
+        trees, n_values = self._scanning_trees(outcome), len(kinds) * outcome.n_outputs
         return ScanSettings(
             windows=windows,
-            pool=choose_pool(self.pooling, self.pool_size, self.layout_, windows, (len(table), len(kinds) * n_classes)),
-            forests=[self._tree_settings().of_kind(kind) for kind in kinds],
+            pool=choose_pool(self.pooling, self.pool_size, self.layout_, windows, (len(table), n_values)),
+            forests=[trees.of_kind(kind) for kind in kinds],
             n_trees=whole("n_trees", self.n_trees),
             max_windows=None if self.max_windows is None else whole("max_windows", self.max_windows),
             engine=self.engine,
@@ -57,8 +68,11 @@ class Scanning(DeepEstimator):
         self.classes_ = outcome.classes
         return outcome
 
+    def _fewest_trees(self) -> int:
+        return whole("n_trees", self.n_trees)
+
     def _fit_scan(self, table: Table, outcome: Outcome, seed: int, runtime: Runtime) -> list[Reading]:
-        settings = self._scan_settings(table, outcome.n_outputs, seed)
+        settings = self._scan_settings(table, outcome, seed)
         with stage("scan"), runtime.progress("Scanning", len(settings.windows) * len(settings.forests) * self.n_trees):
             self.scan_, readings, hums = Scan.fit(table, outcome, settings, runtime)
         self.windows_ = [each.shape if self.layout_ == "image" else each.shape[1] for each in settings.windows]

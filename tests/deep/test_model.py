@@ -126,3 +126,29 @@ def test_many_samples_get_smaller_cascades_unless_a_size_is_given(monkeypatch, a
     X = np.random.default_rng(0).normal(size=(30, 8))
     model = MLWGCForestClassifier(n_trees=6, n_cascade_trees=asked, max_layers=1).fit(X, np.arange(30) % 2)
     assert (len(model.scan_.forests[0][0]), len(model.cascade_.layers[0].forests[0])) == (6, grown)
+
+
+@pytest.mark.parametrize(
+    ("n_samples", "options", "n_folds", "pure"),
+    [(58, {}, 6, True), (60, {}, 3, False), (58, {"n_cascade_trees": 59}, 3, True), (58, {"n_folds": 4}, 4, True)],
+)
+def test_small_classes_get_more_folds_and_whole_scanning_trees(n_samples, options, n_folds, pure):
+    X, y = np.random.default_rng(0).normal(size=(n_samples, 12)), np.arange(n_samples) % 2
+    common = {"windows": [8], "n_trees": 60, "max_layers": 1, "random_state": 0} | options
+    model = MLWGCForestClassifier(**common).fit(X, y)
+    spelled_out = MLWGCForestClassifier(**common | {"n_folds": n_folds}, min_samples_split=2 if pure else 10).fit(X, y)
+    assert model.n_folds_ == n_folds
+    np.testing.assert_array_equal(model.predict_proba(X), spelled_out.predict_proba(X))
+
+
+@pytest.mark.parametrize(("max_depth", "deepest"), [(None, 100), (150, 150)])
+def test_scanning_trees_on_mostly_constant_windows_stop_at_a_depth(max_depth, deepest):
+    X, y = np.eye(600), np.arange(600) % 2
+    scanner = MultiGrainedScanner([600], n_trees=3, forests=["random"], max_depth=max_depth, random_state=0).fit(X, y)
+    assert [len(tree.nodes) for tree in scanner.scan_.forests[0][0]] == [2 * deepest + 1] * 3
+
+
+@pytest.mark.parametrize("name", ["n_folds", "min_samples_split"])
+def test_a_word_other_than_auto_is_refused(name):
+    with pytest.raises(ValueError, match=f"{name}.*auto"):
+        MLWGCForestClassifier(**{name: "many"}).fit(np.eye(8), np.arange(8) % 2)

@@ -74,7 +74,9 @@ def test_scanning_trees_split_the_windows_of_their_samples_well(case, monkeypatc
     monkeypatch.setattr("mlwgpu.forest.fixed_point.draw_limits", lambda rate: np.array([0] + [1 << 31] * 6))  # once
     shape, image_shape, options, stride = CASES[case]
     X, y = bumps(45, shape)
-    scanner = MultiGrainedScanner(n_trees=2, forests=["random"], random_state=0, **options).fit(X, y)
+    scanner = MultiGrainedScanner(n_trees=2, forests=["random"], min_samples_split=10, random_state=0, **options).fit(
+        X, y
+    )
     cut = cut_windows(scanner, X, image_shape, scanner.windows_[0], stride)
     codes, n_windows, taps = cut.reshape(-1, cut.shape[-1]), cut[0, ..., 0].size, set()
     values, folds = np.eye(3)[y].repeat(n_windows, 0), read_classes(y, 45, None, None, None).with_folds(3, 0).folds
