@@ -77,5 +77,5 @@ SETS: dict[str, Callable[[], list[Split]]] = {
     "adult-age": partial(_given_split, "adult/adult", "age"),
     "mouse-weight": partial(_omics, "mouse_liver/expression", "traits", "weight_g"),
     "mnist5k": partial(_images, "mnist5k/mnist5k.npz"),
-    "orl": partial(_images, "orl/orl_faces.npz"),
+    **{name: partial(_images, "orl/orl_faces.npz") for name in ("orl", "orl-tuned")},
 }

@@ -11,6 +11,7 @@ Measure = Callable[[Row, list[Row]], float | None]  # of one of our rows, and al
 FIVE = ("scan", "scan-large", "tall", "wide", "classes")
 H100_SECONDS = {"random": (0.039, 0.049, 0.079, 0.010, 0.030), "completely_random": (0.015, 0.030, 0.079, 0.004, 0.012)}
 UCR = ("ArrowHead", "GunPoint", "ItalyPowerDemand")
+IMAGES = ("mnist5k", "orl", "orl-tuned")
 OMICS = ("brca-methylation", "brca-expression", "gbm-methylation")
 
 
@@ -96,9 +97,9 @@ TARGETS = [
     Target("accuracy", "accuracy less a random forest's", score_gain("random"), ">=", -0.01, OMICS, "model", mean=True),
     Target("accuracy", "accuracy less scikit-learn's", score_gain(), ">=", -0.01, ("letter", "adult", "brca")),
     Target("accuracy", "error over scikit-learn's", beside(("rmse",), ("sklearn",), lambda a, b: a / b), "<=", 1.03),
-    Target("accuracy", "accuracy", figure("score"), ">=", 0.97, ("mnist5k", "orl"), "model"),
-    Target("accuracy", "fit, s", figure("seconds"), "<=", 600, ("mnist5k", "orl"), "model", "cpu"),
-    Target("accuracy", "peak memory, MB", figure("host_mb"), "<=", 4_000, ("mnist5k", "orl"), "model", "cpu"),
+    Target("accuracy", "accuracy", figure("score"), ">=", 0.97, IMAGES, "model"),
+    Target("accuracy", "fit, s", figure("seconds"), "<=", 600, IMAGES, "model", "cpu"),
+    Target("accuracy", "peak memory, MB", figure("host_mb"), "<=", 4_000, IMAGES, "model", "cpu"),
 ]
 
 

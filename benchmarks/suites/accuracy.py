@@ -1,4 +1,4 @@
-"""Accuracy with default settings on real data, from the folder that MLWGPU_DATA names."""
+"""Accuracy on real data from the folder that MLWGPU_DATA names, with default settings unless a set's name says so."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -21,7 +21,10 @@ PLAN = [
     (("diabetes", "adult-age", "mouse-weight"), FORESTS, 100, 3),
     (("mnist5k",), ("model", "random"), 300, 1),
     (("orl",), ("model", "random"), 300, 3),
+    (("orl-tuned",), ("model",), 300, 3),
 ]
+# The least Brier score among those tried, over seven folds of the training images.
+TUNED = {"orl-tuned": {"windows": [6, 10, 16], "wiring": "concatenate"}}
 
 
 def cases(options: Options) -> Iterator[Case]:
@@ -36,7 +39,7 @@ def _shrunk(data: Split) -> Split:
     """A few rows of each class, and a corner of each."""
     labels = np.zeros(len(data.y), int) if data.y.dtype.kind == "f" else data.y
     rows = np.concatenate([np.flatnonzero(labels == c)[: max(3, 30 // (labels.max() + 1))] for c in np.unique(labels)])
-    corner = (slice(12),) * (data.X.ndim - 1)
+    corner = (slice(16),) * (data.X.ndim - 1)
     return Split(data.X[rows, *corner], data.y[rows], data.X_test[:50, *corner], data.y_test[:50])
 
 
@@ -47,4 +50,4 @@ def score_set(trial: Trial, n_trees: int, seeds: int) -> None:
     splits = [_shrunk(splits[0])] if trial.options.tiny else splits
     if kind in FORESTS:  # they take an image as a row
         splits = [Split(X.reshape(len(X), -1), y, T.reshape(len(T), -1), truth) for X, y, T, truth in splits]
-    learn(trial, of_kind(trial, kind, n_trees), splits, seeds, once=True)
+    learn(trial, of_kind(trial, kind, n_trees, **TUNED.get(trial.case.workload, {})), splits, seeds, once=True)
