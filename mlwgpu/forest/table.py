@@ -59,7 +59,10 @@ def _column_values(column: Any, categories: Array | None) -> Array:
     """A category is its place among those seen in `fit`, and missing if it is not among them."""
     pandas = sys.modules["pandas"]
     if categories is not None:
-        places = pandas.Index(categories).get_indexer(column.astype(object))
+        known, given = pandas.Index(categories).infer_objects(), pandas.Index(column.astype(object)).infer_objects()
+        if known.dtype.kind == given.dtype.kind == "f" and known.astype(np.float32).is_unique:
+            known, given = known.astype(np.float32), given.astype(np.float32)  # 0.1 is the same in either width
+        places = known.astype(object).get_indexer(given.astype(object))
         if (places < 0).all():
             _check_kind(column.name, column.dropna().to_numpy(object), categories)
         return np.where(places < 0, np.nan, places)

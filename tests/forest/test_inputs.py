@@ -296,3 +296,10 @@ def test_other_spellings_of_scikit_learns_mean_the_same():
     X, _ = base_input(60)
     models = small(FORESTS[1], criterion="friedman_mse", max_samples=1.5), small(FORESTS[1], max_samples=90)
     np.testing.assert_array_equal(*(model.fit(X, X[:, 0]).predict(X) for model in models))
+
+
+@pytest.mark.parametrize(("fitted", "given"), [("float64", "float32"), ("float32", "float64")])
+def test_a_category_that_is_a_float_is_known_in_either_width(fitted, given):
+    doses, y = pd.DataFrame({"dose": [0.1, 0.2, 0.3] * 9}), [0, 1, 2] * 9
+    model = small("RandomForestClassifier").fit(doses.astype(fitted).astype("category"), y)
+    assert model.predict(doses.astype(given).astype("category")).tolist() == y
