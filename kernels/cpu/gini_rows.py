@@ -15,7 +15,7 @@ from mlwgpu.kernels.cpu.vectors import (
     store,
     where,
 )
-from mlwgpu.kernels.cpu.workspace import PLANE, Found, Workspace
+from mlwgpu.kernels.cpu.workspace import PLANE, Found, Workspace, is_unbeatable
 from mlwgpu.kernels.layout import (
     BINS,
     Array,
@@ -98,6 +98,6 @@ def search_by_rows(
             score, cut = best_candidate(data, rule, work, work.byte_planes, shape, work.candidates, best)
             if score > best:
                 best, winner, winning_cut = score, trial, cut + SIGN
-                if size == 2 or best > weight - 0.5:  # two rows part in one way, and pure sides cannot be bettered
+                if is_unbeatable(rule, size, weight, best):
                     break
     return best, winner, winning_cut

@@ -9,7 +9,7 @@ from mlwgpu.kernels.cpu.compile import bare_kernel, step
 from mlwgpu.kernels.cpu.search import blind_split, scored_split
 from mlwgpu.kernels.cpu.threads import run_spans, spans, stop_flag
 from mlwgpu.kernels.cpu.vectors import stay_rolled
-from mlwgpu.kernels.cpu.workspace import FRAME, Workspace, make_workspace
+from mlwgpu.kernels.cpu.workspace import CHANNEL_BYTES, FRAME, Workspace, make_workspace
 from mlwgpu.kernels.layout import (
     MISSING,
     SQUARED_ERROR,
@@ -34,6 +34,7 @@ from mlwgpu.kernels.rules import (
     leaf_addend,
     leaf_value,
     may_split,
+    most_channels,
     n_pure_leaves,
     node_key,
     rows_differ,
@@ -182,7 +183,8 @@ def tree_keys(bag: Bag, seed: int, first_tree: int, n_trees: int) -> Array:
 
 
 def workspace_bytes(job: Job, n_trees: int, n_threads: int) -> int:
-    return min(n_trees, n_threads) * job.n_rows * THREAD_BYTES_PER_ROW + 8 * job.bag.n_samples
+    each = job.n_rows * THREAD_BYTES_PER_ROW + most_channels(job.rule) * CHANNEL_BYTES
+    return int(min(n_trees, n_threads) * each + 8 * job.bag.n_samples)
 
 
 def _sample_order(job: Job) -> Array:

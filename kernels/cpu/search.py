@@ -13,11 +13,12 @@ from mlwgpu.kernels.cpu.workspace import (
     Workspace,
     add_row,
     fill,
+    is_unbeatable,
     name_channels,
     number_channels,
     unpack,
 )
-from mlwgpu.kernels.layout import BINS, GINI, Array, Data, Rule, code_at, float64, int64, row_cell
+from mlwgpu.kernels.layout import BINS, GINI, Array, Data, Rule, code_at, int64, row_cell
 from mlwgpu.kernels.rules import NO_SCORE, random_cut, tap_at, trial_flip, trial_tap
 
 BY_ROWS, BY_BINS, SMALL, LARGE = range(4)
@@ -47,8 +48,6 @@ def search_small(
         add_row(rule, work, i, n_channels)
     fill(work.keys, 0, RANKED, 0x7FFF)
     totals = node_totals(rule, work, size, n_channels)
-    # Two rows can be parted in one way only, and two pure sides cannot be bettered.
-    unbeatable = NO_SCORE if size == 2 else float64(totals[0]) - 0.5 if rule.criterion == GINI else -NO_SCORE
     for trial in range(trials[0], trials[1]):
         tap, flip = trial_tap(rule, key, trial), trial_flip(rule, key, trial)
         if trial & rule.two_ways and gather_codes(data, work, rows, tap, flip)[0] > 0:
@@ -60,7 +59,7 @@ def search_small(
             score, cut = best_small_cut(data, rule, work, (size, n_channels), totals, (tap, flip), best)
         if score > best:
             best, winner, winning_cut = score, trial, cut
-            if best > unbeatable:
+            if is_unbeatable(rule, size, totals[0], best):
                 break
     return best, winner, winning_cut
 

@@ -8,6 +8,7 @@ from mlwgpu.kernels.cpu.compile import step
 from mlwgpu.kernels.cpu.vectors import BYTE_LANES, LANES, stay_rolled
 from mlwgpu.kernels.layout import (
     BINS,
+    GINI,
     SQUARED_ERROR,
     Array,
     Data,
@@ -27,6 +28,7 @@ PLANE = BINS + BYTE_LANES  # of one channel: its sum on the left of each candida
 PASS = 5  # taps whose bins one pass over a block fills
 MOST_TAPS = 3 * PASS  # whose planes for one class stay in cache
 CACHE_LINE = 64
+CHANNEL_BYTES = (4 * PASS + 1) * PLANE + 8 * BINS  # its planes and its histogram
 FRAME = 5  # words of the stack for one open split
 HISTOGRAM_CELLS = 1 << 15
 SLACK = 1 - 1e-9  # an estimate within this of the best is scored exactly, so its rounding never matters
@@ -141,6 +143,12 @@ def unpack(data: Data, rule: Rule, work: Workspace, rows: Array) -> None:
         for i in range(len(rows)):
             at = uint64(nth * BLOCK + i)
             work.channels[at], work.amounts[at] = addend(data, rule, rows[i], nth, work.class_channels)
+
+
+@step
+def is_unbeatable(rule: Rule, size: int, weight: int, score: float) -> bool:
+    """Two rows can be parted in one way only, and two pure sides cannot be bettered."""
+    return size == 2 or (rule.criterion == GINI and score > weight - 0.5)
 
 
 @step

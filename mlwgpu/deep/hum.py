@@ -42,7 +42,7 @@ def _pairwise_auc(vectors: Array, sizes: Array) -> float:
     return total / (len(present) * (len(present) - 1))
 
 
-def _corner_distances(vectors: Array, present: Array) -> Array:
+def corner_distances(vectors: Array, present: Array) -> Array:
     """Added column by column, so that both devices round alike."""
     xp, corners = device_of(vectors).xp, device_of(vectors).put(np.eye(vectors.shape[1])[:, present])
     squares = xp.zeros((len(vectors), len(present)))
@@ -76,7 +76,7 @@ class HumScorer:
             if len(self.sizes) == 2 and n_tuples > RANDOM_TUPLES:  # HUM is then the AUC, which sorting gives sooner
                 return Hum(_pairwise_auc(vectors, self.sizes), "exact")
             tuples = Tuples(
-                distances=_corner_distances(vectors, present),
+                distances=corner_distances(vectors, present),
                 class_starts=device.put(np.cumsum([0, *self.sizes[present]])),
                 orders=device.put(orders.ravel()),
                 n_tuples=n_tuples if exact else RANDOM_TUPLES,

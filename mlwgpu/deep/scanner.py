@@ -41,11 +41,12 @@ class Scanning(DeepEstimator):
     _most_axes = 4
 
     def _scanning_trees(self, outcome: Outcome) -> TreeSettings:
-        trees = self._tree_settings()
+        self.min_samples_split_ = self.min_samples_split
         if isinstance(self.min_samples_split, str):
             one_of("min_samples_split, unless it is a number,", self.min_samples_split, ("auto",))
-            trees = replace(trees, min_samples_split=2 if has_small_classes(outcome) else SCAN_SPLIT)
-        return replace(trees, max_depth=SCAN_DEPTH) if self.max_depth is None else trees
+            self.min_samples_split_ = 2 if has_small_classes(outcome) else SCAN_SPLIT
+        depth = SCAN_DEPTH if self.max_depth is None else self.max_depth
+        return replace(self._tree_settings(), min_samples_split=self.min_samples_split_, max_depth=depth)
 
     def _scan_settings(self, table: Table, outcome: Outcome, seed: int) -> ScanSettings:
         self.layout_ = choose_layout(self.layout, table.sample_shape, self.windows)

@@ -94,6 +94,8 @@ def _voter_proba(forest: MLWGCForestClassifier, train: Samples, X: np.ndarray, s
     small = clone(forest).set_params(
         n_trees=min(forest.n_trees, INNER_TREES),
         n_cascade_trees=min(forest.n_cascade_trees or forest.n_trees, INNER_TREES),
+        n_folds=forest.n_folds_,  # as the forest that it stands for chose them, from more samples
+        min_samples_split=forest.min_samples_split_,
         extra_voters=(),
     )
     voters = (voter[1] if isinstance(voter, tuple | list) else voter for voter in forest.extra_voters)

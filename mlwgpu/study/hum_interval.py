@@ -6,25 +6,22 @@ from typing import Any
 
 import numpy as np
 from scipy import stats
-from scipy.spatial.distance import cdist
 
-from mlwgpu.deep.hum import RANDOM_TUPLES, hum_score
+from mlwgpu.deep.hum import RANDOM_TUPLES, corner_distances, hum_score
 from mlwgpu.kernels.cpu.compile import kernel
-from mlwgpu.kernels.weight_rules import DISTANCE_ONE, MAX_HUM_CLASSES, Tuples, count_cheapest, pick_tuple
+from mlwgpu.kernels.weight_rules import MAX_HUM_CLASSES, Tuples, count_cheapest, pick_tuple
 from mlwgpu.study.folds import inner_splits
 
 PARTS = 10
 
 
 @kernel
-def _credits(tuples: Tuples, n_orders: int, members: np.ndarray) -> np.ndarray:
-    """What each tuple earns. Fills a row of `members` for each."""
-    credits = np.empty(tuples.n_tuples)
+def _score_tuples(tuples: Tuples, n_orders: int, members: np.ndarray, credits: np.ndarray) -> None:
+    """Fills in each tuple's row of `members`, and what it earns."""
     for number in range(tuples.n_tuples):
         pick_tuple(tuples, number, members[number])
         n_tied = count_cheapest(tuples, members[number], n_orders)
         credits[number] = 1 / n_tied if n_tied else 0.0
-    return credits
 
 
 def _scored_tuples(y: np.ndarray, proba: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -32,14 +29,14 @@ def _scored_tuples(y: np.ndarray, proba: np.ndarray) -> tuple[np.ndarray, np.nda
     sizes, by_class = np.bincount(y), np.argsort(y, kind="stable")
     orders, n_all = np.array(list(permutations(range(len(sizes))))), math.prod(sizes.tolist())
     tuples = Tuples(
-        distances=np.rint(cdist(proba[by_class], np.eye(len(sizes))) * DISTANCE_ONE).astype(np.int64).ravel(),
+        distances=corner_distances(proba[by_class], np.arange(len(sizes))),
         class_starts=np.cumsum([0, *sizes]),
         orders=orders.ravel(),
         n_tuples=min(n_all, RANDOM_TUPLES),
         seed=-1 if n_all <= RANDOM_TUPLES else 0,
     )
-    members = np.empty((tuples.n_tuples, len(sizes)), dtype=np.int64)
-    credits = _credits(tuples, len(orders), members)
+    members, credits = np.empty((tuples.n_tuples, len(sizes)), dtype=np.int64), np.empty(tuples.n_tuples)
+    _score_tuples(tuples, len(orders), members, credits)
     return by_class[members // len(sizes)], credits
 
 
