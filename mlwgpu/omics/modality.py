@@ -94,8 +94,6 @@ def _voter_proba(forest: MLWGCForestClassifier, train: Samples, X: np.ndarray, s
     small = clone(forest).set_params(
         n_trees=min(forest.n_trees, INNER_TREES),
         n_cascade_trees=min(forest.n_cascade_trees or forest.n_trees, INNER_TREES),
-        n_folds=forest.n_folds_,  # as the forest that it stands for chose them, from more samples
-        min_samples_split=forest.min_samples_split_,
         extra_voters=(),
     )
     voters = (voter[1] if isinstance(voter, tuple | list) else voter for voter in forest.extra_voters)
@@ -144,6 +142,9 @@ class ModalityModel(Saveable):
         return proba
 
     def _refit_vote(self, forest: MLWGCForestClassifier, training: Training, y: np.ndarray) -> np.ndarray:
+        # The inner forests stand for the fitted one, so they keep what it chose from more samples.
+        chosen = {"n_folds": self.estimator_.n_folds_, "min_samples_split": self.estimator_.min_samples_split_}
+        forest = clone(forest).set_params(**chosen)
         vectors = np.concatenate(
             [_voter_proba(forest, train, test.X, training.seed) for train, test in training.inner], axis=1
         )
