@@ -36,6 +36,7 @@ class CascadeSettings(NamedTuple):
     seed: int
     guests: Sequence[Any] = ()
     predictor: Any = None
+    rival: float = -np.inf  # the score of another voter, which this one must be able to reach
 
 
 def paired_forests(trees: TreeSettings, n_pairs: int) -> list[TreeSettings]:
@@ -127,6 +128,12 @@ def _layers_to_keep(scores: list[float], delta: float) -> int:
     return best + 1
 
 
+def _may_improve(scores: list[float], patience: int, settings: CascadeSettings) -> bool:
+    """Not after `patience` idle layers, nor if as much again as it has gained would leave it behind its rival."""
+    is_patient = len(scores) - _layers_to_keep(scores, settings.delta) < patience
+    return is_patient and (len(scores) == 1 or 2 * max(scores) - scores[0] >= settings.rival)
+
+
 @dataclass(eq=False)
 class Cascade(Saveable):
     source_bins: list[Bins]
@@ -149,7 +156,7 @@ class Cascade(Saveable):
         scores: list[float] = []
         kept_vectors: list[Array] = []
         carried, n_best = None, 0
-        while len(layers) < settings.max_layers and (len(layers) < least or len(layers) - n_best < patience):
+        while len(layers) < settings.max_layers and (len(layers) < least or _may_improve(scores, patience, settings)):
             title = f"layer {len(layers) + 1}"
             with stage(title), runtime.progress(f"Cascade {title}", len(settings.forests) * settings.n_trees):
                 seeded = settings._replace(seed=child_seed(settings.seed, len(layers)))

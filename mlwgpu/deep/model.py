@@ -60,17 +60,20 @@ class MLWGCForestClassifier(Classifier, Scanning):
             guests, settings = self._named_guests(outcome), self._cascade_settings(outcome, seed, runtime)
             guest_votes = self._fit_guests([guest for _, guest in guests], X, outcome, seed, runtime)  # may refuse X
             readings = self._fit_scan(table, outcome, seed, runtime)
-            sources = [Table(source) for source in self._sources(readings, self.wiring == "cycle")]
-            with stage("cascade on the scan"):
-                self.cascade_, held_out = Cascade.fit(sources, outcome, settings, runtime)
-            self.layer_scores_, self.n_layers_ = self.cascade_.scores, len(self.cascade_.layers)
-            voters = [self.cascade_.conclude(held_out)]
             self.plain_cascade_: Cascade | None = None
+            others = []
             if self.voting == "weighted":
                 with stage("cascade on the columns"):
                     plain = settings._replace(seed=child_seed(seed, -2))
                     self.plain_cascade_, held_out = Cascade.fit([table], outcome, plain, runtime)
-                voters += self.scan_.opinion(readings), self.plain_cascade_.conclude(held_out)
+                others = [self.scan_.opinion(readings), self.plain_cascade_.conclude(held_out)]
+                if len(table) > MANY_SAMPLES and self.n_tolerant_rounds is None:  # layers are dear, and scores exact
+                    settings = settings._replace(rival=self.plain_cascade_.scores.max())
+            sources = [Table(source) for source in self._sources(readings, self.wiring == "cycle")]
+            with stage("cascade on the scan"):
+                self.cascade_, held_out = Cascade.fit(sources, outcome, settings, runtime)
+            self.layer_scores_, self.n_layers_ = self.cascade_.scores, len(self.cascade_.layers)
+            voters = [self.cascade_.conclude(held_out), *others]
             self.voter_names_ = [*OWN_VOTERS[: len(voters)], *(name for name, _ in guests)]
             voters += guest_votes
             self.voter_scores_ = np.array(list(map(make_scorer("accuracy", outcome, seed, runtime), voters)))

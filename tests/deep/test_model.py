@@ -152,3 +152,14 @@ def test_scanning_trees_on_mostly_constant_windows_stop_at_a_depth(max_depth, de
 def test_a_word_other_than_auto_is_refused(name):
     with pytest.raises(ValueError, match=f"{name}.*auto"):
         MLWGCForestClassifier(**{name: "many"}).fit(np.eye(8), np.arange(8) % 2)
+
+
+def test_on_many_samples_a_hopeless_cascade_on_the_scan_ends_early(monkeypatch):
+    X = np.random.default_rng(0).normal(size=(600, 60))
+    y, common = X[:, 30] > 0, {"windows": [2, 3], "pool_size": 1, "n_trees": 12, "random_state": 0}
+    monkeypatch.setattr("mlwgpu.deep.cascade._layers_to_keep", lambda scores, delta: len(scores))  # ever rising
+    patient = MLWGCForestClassifier(**common).fit(X, y)
+    monkeypatch.setattr("mlwgpu.deep.model.MANY_SAMPLES", 599)
+    hasty = MLWGCForestClassifier(**common).fit(X, y)
+    assert len(hasty.layer_scores_) == 3 and len(patient.layer_scores_) == 20
+    np.testing.assert_array_equal(hasty.predict(X), patient.predict(X))
