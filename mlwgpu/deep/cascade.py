@@ -20,7 +20,6 @@ from mlwgpu.forest.table import Table
 from mlwgpu.forest.training import Plan, Training, child_seed
 from mlwgpu.forest.trees import Trees
 from mlwgpu.forest.windows import Windows
-from mlwgpu.kernels.layout import MISSING
 from mlwgpu.profiling import stage
 from mlwgpu.saving import Saveable
 
@@ -71,9 +70,7 @@ def _join_codes(source: Codes, carried: Codes, runtime: Runtime) -> Codes:
     (n_samples, width), xp = source.array.shape, runtime.device.xp
     array = runtime.empty((n_samples, width + carried.array.shape[1]), np.uint8, "a layer's input")
     array[:, :width], array[:, width:] = source.array, carried.array
-    if source.may_miss or carried.may_miss:
-        return Codes(array, xp.full(array.shape[1], MISSING, np.uint8), True)
-    return Codes(array, xp.concatenate([source.top_codes, carried.top_codes]), False)
+    return Codes(array, xp.concatenate([source.top_codes, carried.top_codes]), source.may_miss or carried.may_miss)
 
 
 @dataclass(eq=False)

@@ -21,7 +21,7 @@ SHARED_ROWS = 1024  # the least samples that they come from, when columns share 
 
 class Codes(NamedTuple):
     array: Array  # samples by columns
-    top_codes: Array  # the highest code that each column can hold; the kernels need MISSING for all if any may miss
+    top_codes: Array  # the highest code that each column can hold
     may_miss: bool
 
 

@@ -16,7 +16,7 @@ from mlwgpu.forest.runtime import Runtime
 from mlwgpu.forest.settings import TreeSettings
 from mlwgpu.forest.trees import Trees
 from mlwgpu.forest.windows import Windows
-from mlwgpu.kernels.layout import ENTROPY, MAX_DRAWS, MAX_WEIGHT, Bag, Data, Job
+from mlwgpu.kernels.layout import ENTROPY, MAX_DRAWS, MAX_WEIGHT, MISSING, Bag, Data, Job
 from mlwgpu.kernels.rules import mix
 
 FOLD_RATE = 2.0  # a tree that leaves out a fold draws the rest this often
@@ -103,11 +103,13 @@ class Training:
         if self.sample_step == 1 and width > (64 if n_samples <= 4096 else 1024) and codes.nbytes < runtime.room() // 4:
             codes, steps = runtime.hold(transposed(codes)), (1, n_samples)
         weight_bits = (MAX_DRAWS * (1 if self.weights is None else int(self.weights.max()))).bit_length()
+        # The kernels turn every column's codes if any value is missing, so all then need every bin.
+        top_codes = runtime.device.xp.full(width, MISSING, np.uint8) if self.codes.may_miss else self.codes.top_codes
         return Data(
             codes=codes.reshape(-1),
             position_step=steps[0],
             tap_step=steps[1],
-            top_codes=self.codes.top_codes,
+            top_codes=top_codes,
             position_shift=self.label_bits + weight_bits,
             weight_bits=weight_bits,
             targets=self._put(self.targets, np.int64),
