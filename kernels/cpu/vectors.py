@@ -110,6 +110,18 @@ def _repeater(length: int) -> Any:
     return intrinsic(repeated)
 
 
+def _converter(instruction: str, dtype: Any) -> Any:
+    def convert(_: Any, integers: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return getattr(builder, instruction)(args[0], context.get_value_type(signature.return_type))
+
+        return Vector(dtype)(integers), generate
+
+    return intrinsic(convert)
+
+
+widened = _converter("zext", types.int32)  # of bytes from 0 to 255, or of int32
+as_floats = _converter("sitofp", types.float32)
 load, repeated = _loader(LANES), _repeater(LANES)
 load_bytes, repeated_byte = _loader(BYTE_LANES), _repeater(BYTE_LANES)
 
@@ -123,26 +135,8 @@ def store(_: Any, array: Any, first: Any, vector: Any) -> Any:
 
 
 @_instruction
-def widened(_: Any, integers: Any) -> Any:
-    """Bytes from 0 to 255, or int32, as int32."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.zext(args[0], context.get_value_type(signature.return_type))
-
-    return Vector(types.int32)(integers), generate
-
-
-@_instruction
 def where(_: Any, mask: Any, chosen: Any, other: Any) -> Any:
     return chosen(mask, chosen, chosen), lambda context, builder, signature, args: builder.select(*args)
-
-
-@_instruction
-def as_floats(_: Any, integers: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.sitofp(args[0], context.get_value_type(signature.return_type))
-
-    return Vector(types.float32)(integers), generate
 
 
 @_instruction

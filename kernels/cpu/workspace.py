@@ -47,7 +47,7 @@ class Workspace(NamedTuple):
     class_starts: Array  # by channel: the rows before a class,
     class_sums: Array  # and their weight
     sums: Array  # the channels of a left side, then those of the node
-    histograms: Array  # except for Gini: trials by channels by bins
+    histograms: Array  # except for best Gini cuts: trials by channels by bins
     estimates: Array
     estimate_bits: Array  # the same memory
     keys: Array
@@ -55,7 +55,7 @@ class Workspace(NamedTuple):
     count_words: Array  # the same memory, four counts at a time
     order: Array  # a small node's rows by rising code, as code << 16 | place in the block
     steps: Array  # for one target: each row's weight and centred sum
-    planes: Array  # for Gini: taps by channels by PLANE
+    planes: Array  # for best Gini cuts: taps by channels by PLANE
     rough: Array  # the estimate of each candidate cut,
     lefts: Array  # and the weight on its left
     byte_planes: Array  # of a node of few rows: channels by PLANE,
