@@ -157,7 +157,7 @@ def lowest_bit(_: Any, bits: Any) -> Any:
 @_instruction
 def count_true(_: Any, mask: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.zext(builder.ctpop(builder.bitcast(args[0], ir.IntType(LANES))), ir.IntType(64))
+        return builder.zext(builder.ctpop(builder.bitcast(args[0], ir.IntType(mask.length))), ir.IntType(64))
 
     return types.int64(mask), generate
 

@@ -7,111 +7,130 @@ import numpy as np
 from mlwgpu.kernels.cpu.compile import bare_kernel, step
 from mlwgpu.kernels.cpu.crown import Crown, descend_crown, make_crown, turn_block
 from mlwgpu.kernels.cpu.threads import run_spans, spans
-from mlwgpu.kernels.cpu.vectors import BYTE_LANES
-from mlwgpu.kernels.layout import ONE, Array, Ballot, Jury, Part, int64, leaf_index, next_node, uint64, word_tap
+from mlwgpu.kernels.cpu.vectors import BYTE_LANES, prefetch
+from mlwgpu.kernels.layout import (
+    ONE,
+    Array,
+    Ballot,
+    Jury,
+    Part,
+    int64,
+    leaf_index,
+    next_node,
+    uint64,
+    word_child,
+    word_tap,
+)
 from mlwgpu.kernels.rules import may_vote
 
-BLOCK_BYTES = 1 << 18  # of codes, which share the second-level cache with one tree
+BLOCK_BYTES = 1 << 21  # of codes, which stay in cache from one tree to the next
 MOST_WINDOWS = 8192
+MOST_CELLS = 1 << 30  # from a block's first sample to its last
 WORK_PER_WALK = 20
 
 
 class Walk(NamedTuple):
     """A block of windows on their way down one tree."""
 
-    voters: Array  # the windows that the tree votes on, each as its first cell << 32 | its place in the block
-    walking: Array  # those not yet at a leaf,
+    period: int  # trees this far apart vote on the same samples
+    cells: Array  # by place in the block: where a window starts in the codes,
+    seats: Array  # its number among all windows,
+    reached: Array  # and its last node
+    walking: Array  # those not yet at a leaf, each as its cell << 32 | its place,
     words: Array  # and the nodes that they are at
-    reached: Array  # by place in the block: the last node
     crown: Crown
 
 
 @step
-def choose_voters(ballot: Ballot, jury: Jury, tree: int, first: int, last: int, voters: Array) -> int:
-    count, n_windows = int64(0), len(ballot.window_starts)
-    for sample in range(first, last):
+def fill_block(ballot: Ballot, jury: Jury, tree: int, span: tuple[int, int], walk: Walk) -> tuple[int, int]:
+    """With the first samples of `span` that the tree votes on. Returns how many windows, and the next sample."""
+    (first, last), count, n_windows = span, int64(0), len(ballot.window_starts)
+    sample, last = first, min(last, first + MOST_CELLS // ballot.width)
+    while sample < last and count + n_windows <= len(walk.cells):
         for window in range(n_windows):
-            cell = (sample - first) * ballot.width + ballot.window_starts[window]
-            voters[uint64(count + window)] = cell << 32 | (sample - first) * n_windows + window
-        count += n_windows * int64(may_vote(jury, tree, sample))
-    return count
+            walk.cells[uint64(count + window)] = (sample - first) * ballot.width + ballot.window_starts[window]
+            walk.seats[uint64(count + window)] = sample * n_windows + window
+        count, sample = count + n_windows * int64(may_vote(jury, tree, sample)), sample + 1
+    turn_block(walk.crown, ballot.codes[first * ballot.width :], walk.cells[:count])
+    return count, sample
 
 
 @step
-def walk_down(codes: Array, nodes: Array, walk: Walk, n_samples: int, count: int) -> None:
-    """Each pass takes every window one level down and drops those that have arrived, with no branch."""
-    descend_crown(walk.crown, nodes, n_samples)
+def arrive(nodes: Array, walk: Walk, n_walking: int, walker: int, node: int) -> int:
+    """Notes a window at its next node, and returns how many walk on. There is no branch."""
+    word = nodes[uint64(node)]
+    walk.walking[n_walking], walk.words[n_walking], walk.reached[uint64(walker & 0xFFFFFFFF)] = walker, word, node
+    prefetch(nodes, word_child(max(word, 0)))
+    return n_walking + uint64(word >= 0)
+
+
+@step
+def walk_down(codes: Array, nodes: Array, walk: Walk, count: int) -> None:
+    """Each pass takes every window one level down, and drops those that have arrived."""
+    descend_crown(walk.crown, nodes, count)
     n_walking = uint64(0)
     for i in range(count):
-        voter = walk.voters[i]
-        node = walk.crown.nodes[walk.crown.slots[uint64(voter & 0xFFFFFFFF)]]
-        word = nodes[uint64(node)]
-        walk.walking[n_walking], walk.words[n_walking], walk.reached[uint64(voter & 0xFFFFFFFF)] = voter, word, node
-        n_walking += uint64(word >= 0)
+        n_walking = arrive(nodes, walk, n_walking, walk.cells[i] << 32 | i, walk.crown.nodes[walk.crown.slots[i]])
     while n_walking > 0:
         count, n_walking = int64(n_walking), uint64(0)
         for i in range(count):
-            voter, word = walk.walking[i], walk.words[i]
-            node = next_node(word, codes[uint64((voter >> 32) + word_tap(word))])
-            word = nodes[uint64(node)]
-            walk.walking[n_walking], walk.words[n_walking], walk.reached[uint64(voter & 0xFFFFFFFF)] = voter, word, node
-            n_walking += uint64(word >= 0)
+            walker, word = walk.walking[i], walk.words[i]
+            node = next_node(word, codes[uint64((walker >> 32) + word_tap(word))])
+            n_walking = arrive(nodes, walk, n_walking, walker, node)
 
 
 @step
 def add_leaves(ballot: Ballot, nodes: Array, values: Array, walk: Walk, count: int, votes: Array) -> None:
-    n_outputs = ballot.n_outputs
+    n_outputs, n_mixed = ballot.n_outputs, uint64(0)
     for i in range(count):
-        place = walk.voters[i] & 0xFFFFFFFF
-        index = leaf_index(nodes[uint64(walk.reached[uint64(place)])])
-        if index < ballot.n_pure:
-            votes[uint64(place * n_outputs + index)] += ONE
-        else:
-            for output in range(n_outputs):
-                votes[uint64(place * n_outputs + output)] += values[
-                    uint64((index - ballot.n_pure) * n_outputs + output)
-                ]
+        walk.reached[i] = leaf_index(nodes[uint64(walk.reached[i])])
+    for i in range(count):  # whether a leaf is pure is a coin toss, so the others are set aside with no branch
+        first, index = walk.seats[i] * n_outputs, walk.reached[i]
+        votes[uint64(first + min(index, n_outputs - 1))] += ONE * int64(index < ballot.n_pure)
+        walk.walking[n_mixed], walk.words[n_mixed] = first, (index - ballot.n_pure) * n_outputs
+        n_mixed += uint64(index >= ballot.n_pure)
+    for i in range(n_mixed):
+        first, leaf = walk.walking[i], walk.words[i]
+        for output in range(n_outputs):
+            votes[uint64(first + output)] += values[uint64(leaf + output)]
 
 
 @bare_kernel
 def vote_span(ballot: Ballot, part: Part, jury: Jury, walk: Walk, span: tuple[int, int], votes: Array) -> None:
-    n_windows = len(ballot.window_starts)
-    block = len(walk.voters) // n_windows
-    for first in range(span[0], span[1], block):
-        last, count, codes = min(first + block, span[1]), int64(0), ballot.codes[first * ballot.width :]
-        turn_block(walk.crown, codes, last - first, ballot.width)
-        for tree in range(len(part.node_starts) - 1):
-            if tree == 0 or len(jury.keys) > 0:
-                count = choose_voters(ballot, jury, tree, first, last, walk.voters)
-            nodes, values = (
-                part.nodes[part.node_starts[tree] :],
-                part.values[part.value_starts[tree] * ballot.n_outputs :],
-            )
-            walk_down(codes, nodes, walk, last - first, count)
-            add_leaves(ballot, nodes, values, walk, count, votes[first * n_windows * ballot.n_outputs :])
+    n_trees = len(part.node_starts) - 1
+    for first_tree in range(min(walk.period, n_trees)):
+        sample = span[0]
+        while sample < span[1]:
+            codes = ballot.codes[sample * ballot.width :]
+            count, sample = fill_block(ballot, jury, first_tree, (sample, span[1]), walk)
+            for tree in range(first_tree, n_trees, walk.period):
+                nodes = part.nodes[part.node_starts[tree] :]
+                walk_down(codes, nodes, walk, count)
+                add_leaves(ballot, nodes, part.values[part.value_starts[tree] * ballot.n_outputs :], walk, count, votes)
 
 
 @bare_kernel
 def apply_span(ballot: Ballot, part: Part, jury: Jury, walk: Walk, span: tuple[int, int], leaves: Array) -> None:
-    n_trees = len(part.node_starts) - 1
-    for first in range(span[0], span[1], len(walk.voters)):
-        count = choose_voters(ballot, jury, int64(0), first, min(first + len(walk.voters), span[1]), walk.voters)
-        codes = ballot.codes[first * ballot.width :]
-        turn_block(walk.crown, codes, count, ballot.width)
+    n_trees, sample = len(part.node_starts) - 1, span[0]
+    while sample < span[1]:
+        codes = ballot.codes[sample * ballot.width :]
+        count, sample = fill_block(ballot, jury, int64(0), (sample, span[1]), walk)
         for tree in range(n_trees):
-            walk_down(codes, part.nodes[part.node_starts[tree] :], walk, count, count)
+            walk_down(codes, part.nodes[part.node_starts[tree] :], walk, count)
             for i in range(count):
-                leaves[(first + i) * n_trees + tree] = walk.reached[i]
+                leaves[walk.seats[i] * n_trees + tree] = walk.reached[i]
 
 
 def _walk_all(span_kernel: Array, ballot: Ballot, part: Part, jury: Jury, out: Array, n_threads: int) -> None:
     n_windows, n_trees = len(ballot.window_starts), len(part.node_starts) - 1
-    most = max(1, min(max(BLOCK_BYTES // ballot.width // BYTE_LANES, 1) * BYTE_LANES, MOST_WINDOWS // n_windows))
+    period = (jury.bag.n_folds or n_trees) if len(jury.keys) else 1
+    reach = ballot.width - int(ballot.window_starts[-1])
+    most = max(1, min(max(BLOCK_BYTES // reach, BYTE_LANES), MOST_WINDOWS) // n_windows)
 
     def task(first: int, last: int) -> None:
-        block = min(most, last - first)
-        voters, walking, words, reached = np.empty((4, block * n_windows), np.int64)
-        walk = Walk(voters, walking, words, reached, make_crown(ballot, block, n_trees))
+        size = min(most, last - first) * n_windows
+        cells, seats, reached, walking, words = np.empty((5, size), np.int64)
+        walk = Walk(period, cells, seats, reached, walking, words, make_crown(size, reach, n_trees // period))
         span_kernel(ballot, part, jury, walk, (first, last), out)
 
     work_each = n_windows * n_trees * WORK_PER_WALK

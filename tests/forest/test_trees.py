@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import mlwgpu
-from mlwgpu.kernels.cpu.crown import MOST_SPLITS
+from mlwgpu.kernels.cpu.crown import SLOTS
 from mlwgpu.kernels.layout import word_tap
 from tests.forest.oracles import (
     ROUNDING,
@@ -137,7 +137,7 @@ def test_predictions_and_leaves_are_those_of_a_plain_walk(criterion):
 def test_a_batch_of_any_size_reaches_the_leaves_of_a_plain_walk(n_rows):
     grown = Grown("RandomForest", "gini", "many outputs in large nodes", max_depth=None, min_samples_leaf=1)
     expected = [leaves_of(tree, grown.codes[:n_rows]) for tree in grown.model.trees_]
-    assert len(next(iter(grown.model.trees_)).nodes) > 4 * MOST_SPLITS
+    assert len(next(iter(grown.model.trees_)).nodes) > 2 * SLOTS
     np.testing.assert_array_equal(grown.model.apply(grown.X[:n_rows]).T, expected)
 
 
