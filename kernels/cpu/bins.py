@@ -6,9 +6,11 @@ from mlwgpu.kernels.bin_rules import SAW_INFINITE, SAW_MISSING, bin_of, count_us
 from mlwgpu.kernels.cpu.compile import bare_kernel, step
 from mlwgpu.kernels.cpu.threads import run_spans, spans
 from mlwgpu.kernels.cpu.vectors import LANES, count_true, load
-from mlwgpu.kernels.layout import BINS, MISSING, Array, uint64
+from mlwgpu.kernels.layout import BINS, MISSING, Array, float32, int64, uint64
 
 TILE_ROWS = 128  # whose lines stay in cache from one column to the next
+STRETCH = 64  # gaps that are described at a time
+SPARSE = 16  # values, of which a sparse tile has at most one that is not 0
 
 
 @bare_kernel
@@ -21,13 +23,20 @@ def widen_range(table: Array, lows: Array, highs: Array) -> None:
 
 
 @bare_kernel
-def place_all_edges(columns: Array, gaps: Array, edges: Array) -> None:
+def place_all_edges(columns: Array, kept: Array, gaps: Array, edges: Array) -> None:
+    """Far into a run of one value, gaps count for nothing. Most of a sparse column is left out in that way."""
     for column in range(len(columns)):
-        values = columns[column]
+        values, n_kept = columns[column], int64(0)
         n = count_usable(values)
-        for i in range(n - 1):
-            gaps[i] = describe_gap(values, n, i)
-        place_edges(values, n, gaps, edges[column])
+        for first in range(0, n - 1, STRETCH):
+            count = min(STRETCH, n - 1 - first)
+            if values[first] != values[first + count] or describe_gap(values, n, first) != 0:
+                for i in range(count):
+                    gaps[uint64(n_kept + i)] = describe_gap(values, n, first + i)
+                for i in range(count + 1):
+                    kept[uint64(n_kept + i)] = values[uint64(first + i)]
+                n_kept += count
+        place_edges(kept, n_kept + int64(n > 0), gaps, edges[column])
 
 
 @step
@@ -42,25 +51,47 @@ def encode_strip(table: Array, edges: Array, codes: Array, column: int, coarse: 
         codes[uint64(row), uint64(column)] = code if value == value else MISSING
 
 
+@step
+def encode_sparse(table: Array, edges: Array, codes: Array, n_edges: int) -> None:
+    """The first row holds the codes of 0 until its own turn, which is the last."""
+    for column in range(table.shape[1]):
+        codes[0, column] = bin_of(float32(0), edges, column * n_edges, n_edges)
+    for row in range(len(table) - 1, -1, -1):
+        values, coded = table[row], codes[row]
+        for column in range(len(values)):
+            coded[column] = codes[0, column]
+        for column in range(len(values)):
+            if values[column] != 0:
+                coded[column] = bin_of(values[column], edges, column * n_edges, n_edges)
+
+
+@step
+def survey(table: Array, flags: Array) -> int:
+    """Raises the flags, and counts the values that are not 0."""
+    missing, infinite, count = False, False, int64(0)
+    for row in range(len(table)):
+        for column in range(table.shape[1]):
+            value = table[row, column]
+            missing, infinite, count = (
+                missing | (value != value),
+                infinite | (abs(value) == np.inf),
+                count + (value != 0),
+            )
+    for flag, raised in ((SAW_MISSING, missing), (SAW_INFINITE, infinite)):
+        if raised:
+            flags[flag] = 1
+    return count
+
+
 @bare_kernel
 def encode_rows(table: Array, edges: Array, codes: Array, flags: Array, coarse: Array) -> None:
-    n_rows, width = table.shape
-    n_edges = len(edges) // width
-    for first in range(0, n_rows, TILE_ROWS):
-        tile, coded, missing, infinite = (
-            table[first : first + TILE_ROWS],
-            codes[first : first + TILE_ROWS],
-            False,
-            False,
-        )
-        for row in range(len(tile)):
-            for column in range(width):
-                missing |= tile[row, column] != tile[row, column]
-                infinite |= abs(tile[row, column]) == np.inf
-        for flag, raised in ((SAW_MISSING, missing), (SAW_INFINITE, infinite)):
-            if raised:
-                flags[flag] = 1
-        for column in range(width):
+    n_edges = len(edges) // table.shape[1]
+    for first in range(0, len(table), TILE_ROWS):
+        tile, coded = table[first : first + TILE_ROWS], codes[first : first + TILE_ROWS]
+        if SPARSE * survey(tile, flags) < tile.size:
+            encode_sparse(tile, edges, coded, n_edges)
+            continue
+        for column in range(table.shape[1]):
             if n_edges == BINS and len(tile) > 1:
                 encode_strip(tile, edges, coded, column, coarse)
             else:
@@ -75,14 +106,25 @@ def column_range(table: Array) -> Array:
     return extremes
 
 
-def find_edges(columns: Array, edges: Array, n_threads: int) -> None:
-    """`columns` has a row of values for each column, and is sorted in place."""
+def transposed(table: Array, n_threads: int) -> Array:
+    """A contiguous copy. NumPy needs it cut into strips that stay in cache."""
+    copy = np.empty(table.shape[::-1], table.dtype)
 
     def task(first: int, last: int) -> None:
-        columns[first:last].sort(axis=1)
-        place_all_edges(columns[first:last], np.empty(columns.shape[1], np.int32), edges[first:last])
+        for row in range(0, len(table), TILE_ROWS):
+            copy[first:last, row : row + TILE_ROWS] = table[row : row + TILE_ROWS, first:last].T
 
-    run_spans(task, spans(len(columns), 8 * columns.shape[1], n_threads), n_threads)
+    run_spans(task, spans(len(copy), len(table), n_threads, turns=1), n_threads)
+    return copy
+
+
+def find_edges(table: Array, edges: Array, n_threads: int) -> None:
+    def task(first: int, last: int) -> None:
+        columns = transposed(table[:, first:last], 1)
+        columns.sort(axis=1)
+        place_all_edges(columns, np.empty(len(table), np.float32), np.empty(len(table), np.int32), edges[first:last])
+
+    run_spans(task, spans(len(edges), 8 * len(table), n_threads), n_threads)
 
 
 def encode(table: Array, edges: Array, codes: Array, flags: Array, n_threads: int) -> None:

@@ -1,7 +1,9 @@
 """Kernels under a thread pool. Unlike `prange`, it is safe after a fork and under users' threads."""
 
+import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from functools import cache
 from typing import TypeVar
 
 import numpy as np
@@ -10,8 +12,15 @@ from mlwgpu.kernels.layout import Array
 
 Result = TypeVar("Result")
 
-SMALL_WORK = 200_000  # simple steps that take less time than starting a pool
+SMALL_WORK = 200_000  # simple steps that take less time than waking a thread
 LARGE_WORK = 50_000_000  # and that are over soon enough for Ctrl-C to wait for them
+MOST_THREADS = 1 << 12
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """Kept, since starting a thread takes as long as a small prediction. A fork has none, so gets its own pool."""
+    return ThreadPoolExecutor(MOST_THREADS, "mlwgpu")
 
 
 def spans(count: int, work_each: int, n_threads: int, turns: int = 2) -> list[tuple[int, int]]:
@@ -42,17 +51,19 @@ def run_spans(
         finally:
             left.clear()
 
-    with ThreadPoolExecutor(n_started) as pool:
-        try:
-            turns = [pool.submit(take_turns) for _ in range(n_started)]
-            if stop is None:
-                take_turns()
-            for turn in turns:
-                turn.result()
-        finally:
-            left.clear()
-            if stop is not None:
-                stop[0] = 1
+    turns: list[Future[None]] = []
+    try:
+        turns.extend(_pool(os.getpid()).submit(take_turns) for _ in range(n_started))
+        if stop is None:
+            take_turns()
+        for turn in turns:
+            turn.result()
+    except BaseException:
+        left.clear()
+        if stop is not None:
+            stop[0] = 1
+        wait(turns)
+        raise
     return [results[piece] for piece in pieces]
 
 

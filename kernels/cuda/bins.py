@@ -15,7 +15,12 @@ def column_range(table: Array) -> Array:
     return cupy.stack([lows.min(axis=0), highs.max(axis=0)])
 
 
-def find_edges(columns: Array, edges: Array, n_threads: int) -> None:
+def transposed(table: Array, n_threads: int) -> Array:
+    return table.T.copy()
+
+
+def find_edges(table: Array, edges: Array, n_threads: int) -> None:
+    columns = transposed(table, n_threads)
     columns.sort(axis=1)
     n_values, gaps = columns.shape[1], cupy.empty(columns.size, cupy.int32)
     threads = WARP * min(blocks_for(n_values, 512), 32)

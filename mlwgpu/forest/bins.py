@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mlwgpu.device import CUDA, Array, device_of, to_host
+from mlwgpu.device import Array, to_host
 from mlwgpu.forest.checks import ensure
 from mlwgpu.forest.runtime import Runtime
 from mlwgpu.forest.table import Table
@@ -32,16 +32,6 @@ def scattered_rows(n_rows: int, count: int) -> Any:
         return slice(None)
     steps = np.arange(count)
     return (steps * n_rows + steps * steps * 2654435761 % 4294967291 % n_rows) // count
-
-
-def transposed(array: Array) -> Array:
-    """A contiguous copy. NumPy needs it cut into strips that stay in cache."""
-    if device_of(array) is CUDA:
-        return array.T.copy()
-    copy = np.empty(array.shape[::-1], array.dtype)
-    for first in range(0, len(array), 128):
-        copy[:, first : first + 128] = array[first : first + 128].T
-    return copy
 
 
 def _extremes(table: Table, n_channels: int, runtime: Runtime) -> Array:
@@ -81,7 +71,7 @@ class Bins(Saveable):
             for channels in runtime.chunks(n_channels, 16 * min(n_values, SAMPLE)):
                 values = _sample_values(table, n_channels, channels, runtime)
                 values = values if extremes is None else xp.concatenate([values, extremes[:, channels]])
-                runtime.device.kernels.find_edges(transposed(values), edges[channels], runtime.n_threads)
+                runtime.device.kernels.find_edges(values, edges[channels], runtime.n_threads)
         return cls(edges)
 
     def encode_block(self, block: Array, runtime: Runtime, out: Array = None) -> tuple[Array, bool]:

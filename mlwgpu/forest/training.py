@@ -8,7 +8,7 @@ import numpy as np
 
 from mlwgpu.device import Array, to_host
 from mlwgpu.forest import fixed_point
-from mlwgpu.forest.bins import Codes, transposed
+from mlwgpu.forest.bins import Codes
 from mlwgpu.forest.checks import whole
 from mlwgpu.forest.growing import Order, grow_orders
 from mlwgpu.forest.outcome import Outcome
@@ -101,7 +101,7 @@ class Training:
         n_samples, width = codes.shape
         steps = (width if self.sample_step == 1 else 1, 1)
         if self.sample_step == 1 and width > (64 if n_samples <= 4096 else 1024) and codes.nbytes < runtime.room() // 4:
-            codes, steps = runtime.hold(transposed(codes)), (1, n_samples)
+            codes, steps = runtime.hold(runtime.device.kernels.transposed(codes, runtime.n_threads)), (1, n_samples)
         weight_bits = (MAX_DRAWS * (1 if self.weights is None else int(self.weights.max()))).bit_length()
         # The kernels turn every column's codes if any value is missing, so all then need every bin.
         top_codes = runtime.device.xp.full(width, MISSING, np.uint8) if self.codes.may_miss else self.codes.top_codes

@@ -46,8 +46,8 @@ def _whole_jury(device: Device) -> Jury:
 
 def class_shares(votes: Array) -> Array:
     """Integer votes as shares that sum to 1. Where no tree has voted, all classes get the same."""
-    votes = votes + (votes.sum(axis=-1, keepdims=True) == 0)
-    return votes / votes.sum(axis=-1, keepdims=True)
+    totals = votes.sum(axis=-1, keepdims=True)
+    return (votes + (totals == 0)) / (totals + (totals == 0) * votes.shape[-1])
 
 
 @dataclass(eq=False)
