@@ -39,5 +39,15 @@ def step(function: Function) -> Function:
     return register_jitable(forceinline=True, no_cfunc_wrapper=True, **_BARE)(function)
 
 
+def trunk(function: Function) -> Function:
+    """A step that holds most of its kernel. It is merged before it is compiled, or all would be compiled twice."""
+    return njit(inline="always")(function)
+
+
+def detour(function: Function) -> Function:
+    """A part of a kernel that stays a call, so that it takes no registers from the usual path."""
+    return register_jitable(no_cfunc_wrapper=True, **_BARE)(function)
+
+
 for _rule in shared_functions():
     step(_rule)

@@ -6,12 +6,11 @@ from mlwgpu.kernels.cpu.vectors import (
     LANES,
     last_lane,
     load,
-    prefetch,
     repeated,
     running_sums,
     store,
 )
-from mlwgpu.kernels.cpu.workspace import BLOCK, MOST_TAPS, PASS, PLANE, Found, Workspace
+from mlwgpu.kernels.cpu.workspace import BLOCK, MOST_TAPS, PASS, PLANE, Found, Workspace, read_ahead
 from mlwgpu.kernels.layout import (
     BINS,
     MISSING,
@@ -27,7 +26,6 @@ from mlwgpu.kernels.layout import (
 from mlwgpu.kernels.rules import NO_SCORE, tap_at
 
 Pass = tuple[int, int, int, int, int]  # one for each of PASS taps; a tuple stays in registers
-CACHED_CODES, ROWS_AHEAD = 1 << 20, 24  # a larger table is asked for so many rows before it is read
 
 
 @step
@@ -67,8 +65,7 @@ def add_rows(data: Data, rows: Array, counts: bool, taps: Array, planes: Array, 
     """To the bins of up to PASS taps. A row's codes are all read before any bin is written, which is twice as fast."""
     at = offsets(taps, data.tap_step)
     for i in range(len(rows)):
-        if len(data.codes) > CACHED_CODES:
-            prefetch(data.codes, row_cell(data, rows[uint64(min(i + ROWS_AHEAD, len(rows) - 1))]) + at[0])
+        read_ahead(data, rows, i, int64(at[0]))
         cell, amount = uint64(row_cell(data, rows[i])), 1 if counts else row_weight(data, rows[i])
         codes = codes_at(data.codes, cell, at)
         planes[codes[0]] += amount

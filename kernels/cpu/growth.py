@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlwgpu.kernels.cpu.compile import bare_kernel, step
+from mlwgpu.kernels.cpu.compile import bare_kernel, step, trunk
+from mlwgpu.kernels.cpu.lists import Lists, listed_share, make_lists
 from mlwgpu.kernels.cpu.search import blind_split, scored_split
+from mlwgpu.kernels.cpu.sparse_nodes import listed_split
 from mlwgpu.kernels.cpu.threads import run_spans, spans, stop_flag
 from mlwgpu.kernels.cpu.vectors import stay_rolled
-from mlwgpu.kernels.cpu.workspace import CHANNEL_BYTES, FRAME, Workspace, make_workspace
+from mlwgpu.kernels.cpu.workspace import ADDEND_BYTES, CHANNEL_BYTES, FRAME, Workspace, make_workspace
 from mlwgpu.kernels.layout import (
     MISSING,
     SQUARED_ERROR,
@@ -35,6 +37,7 @@ from mlwgpu.kernels.rules import (
     leaf_value,
     may_split,
     most_channels,
+    n_addends,
     n_pure_leaves,
     node_key,
     rows_differ,
@@ -116,7 +119,7 @@ def put_word(nodes: Array, stack: Array, home: int, word: int) -> None:
         nodes[uint64(home)] = word
 
 
-@step
+@trunk
 def grow_tree(job: Job, work: Workspace, out: Output, nth_tree: int, key: int, size: int, stop: Array) -> int:
     """Returns the number of nodes. The r-th split from the left has its children at 2r + 1, as on a GPU."""
     data, rule, stack, half = job.data, job.rule, work.stack, len(work.codes)
@@ -128,6 +131,8 @@ def grow_tree(job: Job, work: Workspace, out: Output, nth_tree: int, key: int, s
         if mixed and may_split(rule, size, depth):
             if rule.blind:
                 chosen = blind_split(data, rule, work, rows, node_key(key, begin, size))
+            elif size >= work.lists.least_rows:
+                chosen = listed_split(data, rule, work, rows, node_key(key, begin, size))
             else:
                 chosen = scored_split(data, rule, work, rows, node_key(key, begin, size))
         if chosen[2] >= 0:
@@ -183,8 +188,10 @@ def tree_keys(bag: Bag, seed: int, first_tree: int, n_trees: int) -> Array:
 
 
 def workspace_bytes(job: Job, n_trees: int, n_threads: int) -> int:
-    each = job.n_rows * THREAD_BYTES_PER_ROW + most_channels(job.rule) * CHANNEL_BYTES
-    return int(min(n_trees, n_threads) * each + 8 * job.bag.n_samples)
+    listed = listed_share(job) * len(job.data.codes)
+    each = job.n_rows * (THREAD_BYTES_PER_ROW + 16 * (listed > 0)) + most_channels(job.rule) * CHANNEL_BYTES
+    each += n_addends(job.rule) * ADDEND_BYTES
+    return int(min(n_trees, n_threads) * each + 8 * job.bag.n_samples + 4 * listed)
 
 
 def _sample_order(job: Job) -> Array:
@@ -194,12 +201,11 @@ def _sample_order(job: Job) -> Array:
     return np.argsort(job.bag.labels.astype(np.uint16), kind="stable")
 
 
-def _grow_span(job: Job, samples: Array, first_tree: int, n_trees: int, stop: Array) -> Part:
+def _grow_span(job: Job, samples: Array, lists: Lists, first_tree: int, n_trees: int, stop: Array) -> Part:
     most = n_trees * job.n_rows  # pages that are never written take no memory
     out = Output(*(np.empty(size, np.int64) for size in (2 * most, n_trees + 1, most, most + 1, n_trees + 1)))
-    grow_trees(
-        job, samples, make_workspace(job), out, first_tree, tree_keys(job.bag, job.seed, first_tree, n_trees), stop
-    )
+    keys = tree_keys(job.bag, job.seed, first_tree, n_trees)
+    grow_trees(job, samples, make_workspace(job, lists), out, first_tree, keys, stop)
     values = np.empty(out.value_starts[-1] * job.rule.n_outputs, job.value_type)
     fill_leaves(job.data, job.rule, out, values)
     return Part(out.nodes[: out.node_starts[-1]].copy(), out.node_starts, values, out.value_starts)
@@ -207,10 +213,10 @@ def _grow_span(job: Job, samples: Array, first_tree: int, n_trees: int, stop: Ar
 
 def grow(job: Job, first_tree: int, n_trees: int, n_threads: int, advance: Callable[[int], None]) -> Part:
     work_each, stop = job.n_rows * WORK_PER_ROW * (1 + job.rule.n_tries // 4), stop_flag()
-    samples = _sample_order(job)
+    samples, lists = _sample_order(job), make_lists(job)
 
     def task(first: int, last: int) -> Part:
-        part = _grow_span(job, samples, first_tree + first, last - first, stop)
+        part = _grow_span(job, samples, lists, first_tree + first, last - first, stop)
         advance(last - first)
         return part
 

@@ -3,10 +3,9 @@
 import math
 
 from mlwgpu.kernels.cpu.compile import step
-from mlwgpu.kernels.cpu.workspace import BLOCK, SLACK, Workspace, fill, unpack
+from mlwgpu.kernels.cpu.workspace import BLOCK, SLACK, SORTED, Workspace, fill, unpack
 from mlwgpu.kernels.layout import (
     BINS,
-    ENTROPY,
     SQUARED_ERROR,
     Array,
     Data,
@@ -45,14 +44,14 @@ def fill_histograms(
             offset, flip = uint64(trial_tap(rule, key, trial) * data.tap_step), trial_flip(rule, key, trial)
             histogram = work.histograms[(trial - first) * n_channels * BINS :]
             if rule.criterion == SQUARED_ERROR and n_channels == 2:  # a weight and one target, in one pass
-                sums, amounts = histogram[BINS:], work.amounts[BLOCK:]
+                sums, amounts = histogram[BINS:], work.amounts[SORTED:]
                 for i in range(len(block)):
                     at = uint64(code_at(data, work.cells[i] + offset, flip))
                     histogram[at] += work.amounts[i]
                     sums[at] += amounts[i]
                 continue
             for nth in range(n_addends(rule)):
-                channels, amounts = work.channels[nth * BLOCK :], work.amounts[nth * BLOCK :]
+                channels, amounts = work.channels[nth * SORTED :], work.amounts[nth * SORTED :]
                 for i in range(len(block)):
                     code = code_at(data, work.cells[i] + offset, flip)
                     histogram[uint64(channels[i] * BINS + code)] += amounts[i]
@@ -85,7 +84,7 @@ def best_cut(
     data: Data, rule: Rule, work: Workspace, histogram: Array, n_channels: int, top: int, best: float
 ) -> tuple[float, int]:
     """The score and cut that beat `best`, if any do. Only bins whose estimate comes close are scored."""
-    if rule.criterion == ENTROPY:
+    if rule.criterion != SQUARED_ERROR:
         for code in range(top):
             work.estimates[code] = math.inf
     else:
@@ -94,7 +93,7 @@ def best_cut(
     for code in range(top):  # such floats are in the order of their bits, and integers make vector code
         highest = max(highest, work.estimate_bits[code])
     work.estimate_bits[top] = highest
-    all_allowed = rule.min_leaf == rule.min_weight == 1 and rule.criterion != ENTROPY
+    all_allowed = rule.min_leaf == rule.min_weight == 1 and rule.criterion == SQUARED_ERROR
     bound = max(best, work.estimates[top] if all_allowed else best) * SLACK
     for code in range(top if work.estimates[top] >= bound else 0):
         if work.estimates[code] >= bound:

@@ -1,24 +1,26 @@
 """Which feature splits a node, and where."""
 
-from mlwgpu.kernels.cpu.compile import step
+from mlwgpu.kernels.cpu.compile import detour, step, trunk
 from mlwgpu.kernels.cpu.gini_bins import search_by_bins
 from mlwgpu.kernels.cpu.gini_rows import is_light, search_by_rows
 from mlwgpu.kernels.cpu.large_nodes import accumulate, best_cut, drawn_cut, fill_histograms
-from mlwgpu.kernels.cpu.small_nodes import best_small_cut, draw_cut, node_totals, score_drawn_cut
+from mlwgpu.kernels.cpu.small_nodes import best_small_cut, score_drawn_cut, start_sweep
 from mlwgpu.kernels.cpu.vectors import stay_rolled
 from mlwgpu.kernels.cpu.workspace import (
     BLOCK,
     RANKED,
+    SORTED,
     Found,
     Workspace,
-    add_row,
+    add_rows,
     fill,
     is_unbeatable,
     name_channels,
     number_channels,
+    read_ahead,
     unpack,
 )
-from mlwgpu.kernels.layout import BINS, GINI, Array, Data, Rule, code_at, int64, row_cell
+from mlwgpu.kernels.layout import BINS, GINI, Array, Data, Rule, code_at, int64, row_cell, uint64
 from mlwgpu.kernels.rules import NO_SCORE, random_cut, tap_at, trial_flip, trial_tap
 
 BY_ROWS, BY_BINS, SMALL, LARGE = range(4)
@@ -38,33 +40,37 @@ def next_varying(data: Data, rule: Rule, rows: Array, key: int, first_attempt: i
 
 @step
 def search_small(
-    data: Data, rule: Rule, work: Workspace, rows: Array, key: int, trials: tuple[int, int], n_channels: int
+    data: Data, rule: Rule, work: Workspace, rows: Array, key: int, trials: tuple[int, int], node: tuple[int, int]
 ) -> Found:
-    size, best, winner, winning_cut = len(rows), NO_SCORE, int64(0), int64(0)
-    name_channels(data, rule, work, rows, n_channels)
+    """`node` is its channels, and how many other rows it has. Those have the code 0, and have been marked."""
+    size, (n_channels, n_others), best, winner, winning_cut = len(rows), node, NO_SCORE, int64(0), int64(0)
+    if n_others == 0:
+        name_channels(data, rule, work, rows, n_channels)
     unpack(data, rule, work, rows)
-    fill(work.sums, n_channels, n_channels, 0)
-    for i in range(size):
-        add_row(rule, work, i, n_channels)
+    fill(work.sums, 2 * n_channels, n_channels, 0)
+    add_rows(rule, work, size, 2 * n_channels)
+    for channel in range(n_channels, 2 * n_channels if n_others == 0 else 0):
+        work.sums[uint64(channel)] = work.sums[uint64(channel + n_channels)]
     fill(work.keys, 0, RANKED, 0x7FFF)
-    totals = node_totals(rule, work, size, n_channels)
+    sweep = start_sweep(rule, work, size, n_others, n_channels)
     for trial in range(trials[0], trials[1]):
         tap, flip = trial_tap(rule, key, trial), trial_flip(rule, key, trial)
         if trial & rule.two_ways and gather_codes(data, work, rows, tap, flip)[0] > 0:
             continue  # no value is missing, so this is the last trial again
         if rule.random_cuts:
-            cut = draw_cut(data, work, size, key, (trial, tap, flip))
-            score = score_drawn_cut(data, rule, work, size, n_channels, cut) if cut >= 0 else NO_SCORE
+            low, high = gather_codes(data, work, rows, tap, flip)
+            cut = random_cut(key, trial, low, high)
+            score = score_drawn_cut(data, rule, work, size, n_channels, cut) if low < high else NO_SCORE
         else:
-            score, cut = best_small_cut(data, rule, work, (size, n_channels), totals, (tap, flip), best)
+            score, cut = best_small_cut(data, rule, work, sweep, tap, flip, best)
         if score > best:
             best, winner, winning_cut = score, trial, cut
-            if is_unbeatable(rule, size, totals[0], best):
+            if is_unbeatable(rule, size, sweep.weight, best):
                 break
     return best, winner, winning_cut
 
 
-@step
+@detour
 def search_large(
     data: Data, rule: Rule, work: Workspace, rows: Array, key: int, trials: tuple[int, int], n_channels: int
 ) -> Found:
@@ -93,6 +99,8 @@ def gather_codes(data: Data, work: Workspace, rows: Array, tap: int, flip: int) 
     low, high, offset = int64(BINS), int64(0), tap * data.tap_step
     for i in range(len(rows)):
         stay_rolled()
+        if len(rows) > BLOCK:  # a smaller node's parent has left it in cache
+            read_ahead(data, rows, i, offset)
         code = code_at(data, row_cell(data, rows[i]) + offset, flip)
         work.codes[i], low, high = code, min(low, code), max(high, code)
     return low, high
@@ -107,12 +115,12 @@ def quickest_method(rule: Rule, work: Workspace, size: int, n_channels: int) -> 
         return SMALL if size <= min(BLOCK, work.mean_bins * (n_channels + 2) // 7 + 8) else LARGE
     by_bins = (work.mean_bins + 30) * n_channels + work.mean_bins
     by_rows = size * (size + 8 * n_channels) // 32 if is_light(rule, work, size, n_channels) else by_bins
-    if size <= BLOCK and 16 * size < min(by_rows, by_bins):
+    if size <= SORTED and 16 * size < min(by_rows, by_bins):
         return SMALL
     return BY_ROWS if by_rows < by_bins else BY_BINS
 
 
-@step
+@trunk
 def scored_split(data: Data, rule: Rule, work: Workspace, rows: Array, key: int) -> tuple[int, int, int]:
     """The (tap, flip, cut) that is best of the first tries, or else the first possible; the cut is -1 if none is."""
     n_channels = number_channels(data, rule, work, rows)
@@ -125,7 +133,7 @@ def scored_split(data: Data, rule: Rule, work: Workspace, rows: Array, key: int)
         elif method == BY_BINS:
             score, trial, cut = search_by_bins(data, rule, work, rows, key, (attempt, stop), n_channels)
         elif method == SMALL:
-            score, trial, cut = search_small(data, rule, work, rows, key, trials, n_channels)
+            score, trial, cut = search_small(data, rule, work, rows, key, trials, (n_channels, int64(0)))
         else:
             score, trial, cut = search_large(data, rule, work, rows, key, trials, n_channels)
         if score > NO_SCORE:

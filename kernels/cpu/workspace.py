@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from mlwgpu.kernels.cpu.compile import step
-from mlwgpu.kernels.cpu.vectors import BYTE_LANES, LANES, stay_rolled
+from mlwgpu.kernels.cpu.lists import Lists
+from mlwgpu.kernels.cpu.vectors import BYTE_LANES, LANES, prefetch, stay_rolled
 from mlwgpu.kernels.layout import (
     BINS,
     GINI,
@@ -23,12 +24,15 @@ from mlwgpu.kernels.layout import (
 from mlwgpu.kernels.rules import addend, first_output, most_channels, n_addends
 
 BLOCK = 1024  # rows unpacked at a time; their codes stay in cache from one feature to the next
+SORTED = 8200  # the most rows that are unpacked to be sorted
 RANKED = 4 * LANES  # rows that are sorted by comparing each with all
 PLANE = BINS + BYTE_LANES  # of one channel: its sum on the left of each candidate cut, then its total
 PASS = 5  # taps whose bins one pass over a block fills
 MOST_TAPS = 3 * PASS  # whose planes for one class stay in cache
 CACHE_LINE = 64
 CHANNEL_BYTES = (4 * PASS + 1) * PLANE + 8 * BINS  # its planes and its histogram
+ADDEND_BYTES = 12 * SORTED
+CACHED_CODES, ROWS_AHEAD = 1 << 20, 24  # a larger table is asked for so many rows before it is read
 FRAME = 5  # words of the stack for one open split
 HISTOGRAM_CELLS = 1 << 15
 SLACK = 1 - 1e-9  # an estimate within this of the best is scored exactly, so its rounding never matters
@@ -41,12 +45,12 @@ class Workspace(NamedTuple):
     codes: Array  # of a node's rows, at one tap
     stack: Array
     cells: Array  # a block of rows unpacked: where each starts in the codes,
-    channels: Array  # the channels it adds to (addends by BLOCK),
+    channels: Array  # the channels it adds to (addends by SORTED),
     amounts: Array  # and what it adds
     class_channels: Array
     class_starts: Array  # by channel: the rows before a class,
     class_sums: Array  # and their weight
-    sums: Array  # the channels of a left side, then those of the node
+    sums: Array  # the channels of a left side, those of the node, and those of the unpacked rows
     histograms: Array  # except for best Gini cuts: trials by channels by bins
     estimates: Array
     estimate_bits: Array  # the same memory
@@ -63,6 +67,9 @@ class Workspace(NamedTuple):
     weights: Array  # and their weights, followed by BINS ones
     taps: Array  # of a larger node: those whose bins are being filled,
     bin_cuts: Array  # and each bin's code
+    lists: Lists  # of a sparse table,
+    marks: Array  # by sample: its row if it is in the node, or 0,
+    picked: Array  # and the node's rows that are on one list
     mean_bins: int
 
 
@@ -72,29 +79,30 @@ def _aligned(size: int, dtype: type) -> Array:
     return array[-array.ctypes.data % CACHE_LINE // array.itemsize :][:size]
 
 
-def make_workspace(job: Job) -> Workspace:
+def make_workspace(job: Job, lists: Lists) -> Workspace:
     n_rows, rule = job.n_rows, job.rule
     n_channels, counts = int(most_channels(rule)), np.zeros(BINS, np.uint16)
     estimates = np.empty(BINS)
+    n_marks = job.bag.n_samples if len(lists.starts) else 0
     return Workspace(
         rows=np.empty(2 * n_rows, np.int64),
         codes=np.empty(n_rows, np.uint8),
         stack=np.empty(FRAME * (min(n_rows, rule.max_depth) + 1), np.int64),
-        cells=np.empty(BLOCK, np.uint64),
-        channels=np.empty(n_addends(rule) * BLOCK, np.uint32),
-        amounts=np.empty(n_addends(rule) * BLOCK, np.int64),
+        cells=np.empty(SORTED, np.uint64),
+        channels=np.empty(n_addends(rule) * SORTED, np.uint32),
+        amounts=np.empty(n_addends(rule) * SORTED, np.int64),
         class_channels=np.arange(first_output(rule), n_channels, dtype=np.int32),
         class_starts=np.empty(n_channels + 1, np.int64),
         class_sums=np.empty(n_channels + 1, np.int64),
-        sums=np.empty(2 * n_channels, np.int64),
+        sums=np.empty(3 * n_channels, np.int64),
         histograms=np.empty(max(HISTOGRAM_CELLS, n_channels * BINS), np.int64),
         estimates=estimates,
         estimate_bits=estimates.view(np.int64),
         keys=np.empty(RANKED, np.int16),
         counts=counts,
         count_words=counts.view(np.uint64),
-        order=np.empty(BLOCK, np.uint32),
-        steps=np.empty(2 * BLOCK, np.int64),
+        order=np.empty(SORTED, np.uint32),
+        steps=np.empty(2 * SORTED, np.int64),
         planes=_aligned(max(HISTOGRAM_CELLS, PASS * n_channels * PLANE), np.int32),
         rough=_aligned(BINS, np.float32),
         lefts=_aligned(BINS, np.int32),
@@ -103,6 +111,9 @@ def make_workspace(job: Job) -> Workspace:
         weights=np.ones(2 * BINS, np.uint8),
         taps=np.empty(MOST_TAPS + LANES, np.int32),
         bin_cuts=np.arange(BINS + 1, dtype=np.int32),
+        lists=lists,
+        marks=np.zeros(n_marks, np.int64),
+        picked=np.empty(n_marks + 1, np.int64),
         mean_bins=int(job.data.top_codes[:4096].mean()) + 1,
     )
 
@@ -111,6 +122,12 @@ def make_workspace(job: Job) -> Workspace:
 def fill(array: Array, first: int, count: int, value: int) -> None:
     for i in range(count):
         array[uint64(first + i)] = value
+
+
+@step
+def read_ahead(data: Data, rows: Array, i: int, offset: int) -> None:
+    if len(data.codes) > CACHED_CODES:
+        prefetch(data.codes, row_cell(data, rows[uint64(min(i + ROWS_AHEAD, len(rows) - 1))]) + offset)
 
 
 @step
@@ -141,7 +158,7 @@ def unpack(data: Data, rule: Rule, work: Workspace, rows: Array) -> None:
         work.cells[i] = row_cell(data, rows[i])
     for nth in range(n_addends(rule)):
         for i in range(len(rows)):
-            at = uint64(nth * BLOCK + i)
+            at = uint64(nth * SORTED + i)
             work.channels[at], work.amounts[at] = addend(data, rule, rows[i], nth, work.class_channels)
 
 
@@ -152,13 +169,13 @@ def is_unbeatable(rule: Rule, size: int, weight: int, score: float) -> bool:
 
 
 @step
-def may_cut_after(rule: Rule, work: Workspace, size: int, i: int) -> bool:
-    """The i-th sorted row."""
-    return work.order[uint64(i)] >> 16 != work.order[uint64(i + 1)] >> 16 and min(i + 1, size - i - 1) >= rule.min_leaf
+def add_row(rule: Rule, work: Workspace, i: int, sums_at: int) -> None:
+    for nth in range(n_addends(rule)):
+        at = uint64(nth * SORTED + i)
+        work.sums[uint64(sums_at + work.channels[at])] += work.amounts[at]
 
 
 @step
-def add_row(rule: Rule, work: Workspace, i: int, sums_at: int) -> None:
-    for nth in range(n_addends(rule)):
-        at = uint64(nth * BLOCK + i)
-        work.sums[uint64(sums_at + work.channels[at])] += work.amounts[at]
+def add_rows(rule: Rule, work: Workspace, size: int, sums_at: int) -> None:
+    for i in range(size):
+        add_row(rule, work, i, sums_at)
