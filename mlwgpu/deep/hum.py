@@ -42,13 +42,26 @@ def _pairwise_auc(vectors: Array, sizes: Array) -> float:
     return total / (len(present) * (len(present) - 1))
 
 
-def corner_distances(vectors: Array, present: Array) -> Array:
+def _corner_distances(vectors: Array, present: Array) -> Array:
     """Added column by column, so that both devices round alike."""
     xp, corners = device_of(vectors).xp, device_of(vectors).put(np.eye(vectors.shape[1])[:, present])
     squares = xp.zeros((len(vectors), len(present)))
     for column, corner in enumerate(corners):
         squares += xp.square(vectors[:, column, None] - corner)
     return xp.rint(xp.sqrt(squares) * DISTANCE_ONE).astype(np.int64).reshape(-1)
+
+
+def make_tuples(vectors: Array, sizes: Array, most: int, seed: int) -> Tuples:
+    """Of vectors sorted by class: every tuple if there are at most `most`, else random ones."""
+    device, present = device_of(vectors), np.flatnonzero(sizes)
+    n_all = math.prod(sizes[present].tolist())
+    return Tuples(
+        distances=_corner_distances(vectors, present),
+        class_starts=device.put(np.cumsum([0, *sizes[present]])),
+        orders=device.put(np.array(list(permutations(range(len(present))))).ravel()),
+        n_tuples=n_all if n_all <= most else RANDOM_TUPLES,
+        seed=-1 if n_all <= most else seed,
+    )
 
 
 class HumScorer:
@@ -68,24 +81,14 @@ class HumScorer:
             vectors = device.put(vectors, np.float64)[self.by_class]
             if len(present) > MAX_HUM_CLASSES:
                 return Hum(_pairwise_auc(vectors, self.sizes), "pairwise_auc")
-            orders, n_tuples = (
-                np.array(list(permutations(range(len(present))))),
-                math.prod(self.sizes[present].tolist()),
-            )
-            exact = n_tuples * len(orders) <= MAX_EXACT_SUMS
-            if len(self.sizes) == 2 and n_tuples > RANDOM_TUPLES:  # HUM is then the AUC, which sorting gives sooner
+            if len(self.sizes) == 2 and self.sizes.prod() > RANDOM_TUPLES:  # the AUC, which sorting gives sooner
                 return Hum(_pairwise_auc(vectors, self.sizes), "exact")
-            tuples = Tuples(
-                distances=corner_distances(vectors, present),
-                class_starts=device.put(np.cumsum([0, *self.sizes[present]])),
-                orders=device.put(orders.ravel()),
-                n_tuples=n_tuples if exact else RANDOM_TUPLES,
-                seed=-1 if exact else self.seed,
-            )
-            wins = device.kernels.hum_wins(tuples, len(orders), self.runtime.n_threads)[1:] / tuples.n_tuples
-        credits = 1 / np.arange(1, len(orders) + 1)
+            n_orders = math.factorial(len(present))
+            tuples = make_tuples(vectors, self.sizes, MAX_EXACT_SUMS // n_orders, self.seed)
+            wins = device.kernels.hum_wins(tuples, n_orders, self.runtime.n_threads)[1:] / tuples.n_tuples
+        credits = 1 / np.arange(1, n_orders + 1)
         value = math.fsum(wins * credits)
-        if exact:
+        if tuples.seed < 0:
             return Hum(value, "exact")
         return Hum(value, "monte_carlo", math.sqrt(max(math.fsum(wins * credits**2) - value**2, 0) / tuples.n_tuples))
 

@@ -1,13 +1,12 @@
 """HUM with a 95% interval. It costs too much to bootstrap, so the interval is a jackknife's over stratified parts."""
 
 import math
-from itertools import permutations
 from typing import Any
 
 import numpy as np
 from scipy import stats
 
-from mlwgpu.deep.hum import RANDOM_TUPLES, corner_distances, hum_score
+from mlwgpu.deep.hum import RANDOM_TUPLES, hum_score, make_tuples
 from mlwgpu.kernels.cpu.compile import kernel
 from mlwgpu.kernels.weight_rules import MAX_HUM_CLASSES, Tuples, count_cheapest, pick_tuple
 from mlwgpu.study.folds import inner_splits
@@ -27,16 +26,9 @@ def _score_tuples(tuples: Tuples, n_orders: int, members: np.ndarray, credits: n
 def _scored_tuples(y: np.ndarray, proba: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """All tuples, or random ones if they are many: their samples (tuples, classes), and their credits."""
     sizes, by_class = np.bincount(y), np.argsort(y, kind="stable")
-    orders, n_all = np.array(list(permutations(range(len(sizes))))), math.prod(sizes.tolist())
-    tuples = Tuples(
-        distances=corner_distances(proba[by_class], np.arange(len(sizes))),
-        class_starts=np.cumsum([0, *sizes]),
-        orders=orders.ravel(),
-        n_tuples=min(n_all, RANDOM_TUPLES),
-        seed=-1 if n_all <= RANDOM_TUPLES else 0,
-    )
+    tuples = make_tuples(proba[by_class], sizes, RANDOM_TUPLES, 0)
     members, credits = np.empty((tuples.n_tuples, len(sizes)), dtype=np.int64), np.empty(tuples.n_tuples)
-    _score_tuples(tuples, len(orders), members, credits)
+    _score_tuples(tuples, math.factorial(len(sizes)), members, credits)
     return by_class[members // len(sizes)], credits
 
 
