@@ -6,7 +6,7 @@ from typing import Any
 from sklearn.base import OneToOneFeatureMixin
 
 from mlwgpu.forest.base import Estimator
-from mlwgpu.forest.checks import one_of
+from mlwgpu.forest.checks import one_of, whole
 from mlwgpu.forest.engines import check_engine
 from mlwgpu.forest.outcome import Outcome
 from mlwgpu.forest.runtime import Runtime
@@ -33,15 +33,15 @@ class DeepEstimator(Estimator):
     def _read_outcome(self, y: Any, n_samples: int, sample_weight: Any, groups: Any) -> Outcome:
         raise NotImplementedError
 
-    def _fewest_trees(self) -> int:
+    def _fewest_trees(self, outcome: Outcome) -> int:
         """In any one forest."""
-        raise NotImplementedError
+        return whole("n_trees", self.n_trees)  # type: ignore[attr-defined]  # each subclass places it in its signature
 
     def _count_folds(self, outcome: Outcome) -> int:
         if not isinstance(self.n_folds, str):
             return self.n_folds
         one_of("n_folds, unless it is a number,", self.n_folds, ("auto",))
-        can_fill = self._fewest_trees() >= LEAST_VOTERS * MORE_FOLDS
+        can_fill = self._fewest_trees(outcome) >= LEAST_VOTERS * MORE_FOLDS
         return MORE_FOLDS if can_fill and has_small_classes(outcome) else USUAL_FOLDS
 
     def _deal_folds(self, y: Any, n_samples: int, sample_weight: Any, groups: Any) -> tuple[Outcome, int]:

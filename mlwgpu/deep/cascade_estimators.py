@@ -32,14 +32,11 @@ class CascadeForest(TransformerMixin, DeepEstimator):
     def _as_output(self, vectors: list[Array]) -> Array:
         return side_by_side(vectors)
 
-    def _fewest_trees(self) -> int:
-        return whole("n_trees", self.n_trees)
-
     def _cascade_settings(self, outcome: Outcome, seed: int) -> CascadeSettings:
         guests = [check_guest("estimators", each, outcome) for each in listed("estimators", self.estimators)]
         return CascadeSettings(
             forests=paired_forests(self._tree_settings(), whole("n_estimators", self.n_estimators, 0 if guests else 1)),
-            n_trees=self._fewest_trees(),
+            n_trees=self._fewest_trees(outcome),
             max_layers=whole("max_layers", self.max_layers),
             patience=whole("n_tolerant_rounds", self.n_tolerant_rounds),
             delta=not_negative("delta", self.delta),

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -24,6 +25,8 @@ from mlwgpu.forest.training import child_seed
 from mlwgpu.profiling import stage
 
 MANY_SAMPLES, LARGE_CASCADE_TREES = 50_000, 60  # a layer of 1,200 trees on 200,000 samples takes a minute and 1 GB
+TREES_PER_CLASS = 3  # with fewer, a layer's vectors are too coarse
+MANY_VOTES = 500_000  # samples times classes: trees deepen and layers widen with the classes
 OWN_VOTERS = ("scan_cascade", "scan", "plain_cascade")
 
 
@@ -67,7 +70,8 @@ class MLWGCForestClassifier(Classifier, Scanning):
                     plain = settings._replace(seed=child_seed(seed, -2))
                     self.plain_cascade_, held_out = Cascade.fit([table], outcome, plain, runtime)
                 others = [self.scan_.opinion(readings), self.plain_cascade_.conclude(held_out)]
-                if len(table) > MANY_SAMPLES and self.n_tolerant_rounds is None:  # layers are dear, and scores exact
+                is_large = len(table) > min(MANY_SAMPLES, MANY_VOTES // outcome.n_outputs)
+                if is_large and self.n_tolerant_rounds is None:  # layers are dear, and scores exact
                     settings = settings._replace(rival=self.plain_cascade_.scores.max())
             sources = [Table(source) for source in self._sources(readings, self.wiring == "cycle")]
             with stage("cascade on the scan"):
@@ -90,14 +94,14 @@ class MLWGCForestClassifier(Classifier, Scanning):
         named = [v if isinstance(v, tuple | list) and len(v) == 2 else (type(v).__name__, v) for v in voters]
         return [(name, check_guest("extra_voters", guest, outcome)) for name, guest in named]
 
-    def _cascade_trees(self, n_samples: int) -> int:
+    def _cascade_trees(self, outcome: Outcome) -> int:
         if self.n_cascade_trees is not None:
             return whole("n_cascade_trees", self.n_cascade_trees)
-        n_trees = super()._fewest_trees()
-        return min(n_trees, LARGE_CASCADE_TREES) if n_samples > MANY_SAMPLES else n_trees
+        n_trees, most = whole("n_trees", self.n_trees), max(LARGE_CASCADE_TREES, TREES_PER_CLASS * outcome.n_outputs)
+        return min(n_trees, most) if len(outcome) > MANY_SAMPLES else n_trees
 
-    def _fewest_trees(self) -> int:
-        return min(super()._fewest_trees(), self._cascade_trees(0))
+    def _fewest_trees(self, outcome: Outcome) -> int:
+        return min(super()._fewest_trees(outcome), self._cascade_trees(outcome))
 
     def _cascade_settings(self, outcome: Outcome, seed: int, runtime: Runtime) -> CascadeSettings:
         """Checked before the scan, so that a mistake costs no time."""
@@ -106,7 +110,7 @@ class MLWGCForestClassifier(Classifier, Scanning):
         shape, rounds = replace(self._tree_settings(), min_samples_split=2), self.n_tolerant_rounds
         return CascadeSettings(
             forests=paired_forests(shape, whole("n_estimators", self.n_estimators)),
-            n_trees=self._cascade_trees(len(outcome)),
+            n_trees=self._cascade_trees(outcome),
             max_layers=whole("max_layers", self.max_layers),
             patience=None if rounds is None else whole("n_tolerant_rounds", rounds),
             delta=not_negative("delta", self.delta),
@@ -126,23 +130,30 @@ class MLWGCForestClassifier(Classifier, Scanning):
         sources = [reading.vectors.reshape(len(reading.vectors), -1) for reading in readings]
         return sources if cycle else [side_by_side(sources)]
 
-    def _own_votes(self, block: Array, runtime: Runtime) -> Array:
-        readings = self.scan_.read(block, runtime)
-        voters = [self.cascade_.predict(self._sources(readings, len(self.cascade_.source_bins) > 1), runtime)]
-        if self.plain_cascade_ is not None:
-            voters += self.scan_.opinion(readings), self.plain_cascade_.predict([block], runtime)
-        return runtime.device.xp.stack(voters, axis=1)
+    def _own_votes(self, asked: Array, block: Array, runtime: Runtime) -> Array:
+        """Samples by voters by classes; zeros for a voter that is not `asked`."""
+        votes = runtime.device.xp.zeros((len(block), min(len(asked), len(OWN_VOTERS)), len(self.classes_)))
+        readings = self.scan_.read(block, runtime) if asked[:2].any() else []
+        if asked[0]:
+            votes[:, 0] = self.cascade_.predict(self._sources(readings, len(self.cascade_.source_bins) > 1), runtime)
+        if self.plain_cascade_ is not None and asked[1]:
+            votes[:, 1] = self.scan_.opinion(readings)
+        if self.plain_cascade_ is not None and asked[2]:
+            votes[:, 2] = self.plain_cascade_.predict([block], runtime)
+        return votes
 
-    def voter_proba(self, X: Any) -> Array:
-        """Voters by samples by classes, before sharpening, in the order of `voter_names_`."""
-        self._ensure_fitted()
-        home, own = device_of(X), self._map_blocks(X, self._own_votes, sum(self.scan_.widths))
+    def _ask(self, X: Any, asked: Array) -> Array:
+        home, own = device_of(X), self._map_blocks(X, partial(self._own_votes, asked), sum(self.scan_.widths))
         samples = _guest_samples(X) if self.extra_voters_ else None
         return home.xp.stack([*own.swapaxes(0, 1), *(home.put(guest.predict(samples)) for guest in self.extra_voters_)])
 
+    def voter_proba(self, X: Any) -> Array:
+        """Voters by samples by classes, before sharpening, in the order of `voter_names_`."""
+        return self._ask(X, np.ones(len(self.voter_weights_), bool))
+
     def predict_proba(self, X: Any) -> Array:
-        """The voters' weighted mean, in the order of `classes_`."""
-        voters = self.voter_proba(X)
+        """The voters' weighted mean, in the order of `classes_`. If the scan has no say, it is not read."""
+        voters = self._ask(X, self.voter_weights_ > 0)
         return self.vote_.combine(voters) if len(voters) > 1 else voters[0]
 
     @property

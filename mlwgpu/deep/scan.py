@@ -32,7 +32,7 @@ class ScanSettings(NamedTuple):
     pool: Pool
     forests: list[TreeSettings]
     n_trees: int
-    max_windows: int | None
+    max_windows: list[int | None]  # by window
     engine: str
     seed: int
 
@@ -98,7 +98,8 @@ class Scan(Saveable):
         readings = [scan._blank_reading(len(table), windows, runtime) for windows in scan.windows]
         codes, hums, abilities = bins.encode(table, runtime), [], []
         hum_of = HumScorer(outcome.labels, outcome.n_outputs, settings.seed, runtime, outcome.counted)
-        trainings = [Training(codes, each, outcome, runtime, max_windows=settings.max_windows) for each in scan.windows]
+        sizes = zip(scan.windows, settings.max_windows, strict=True)
+        trainings = [Training(codes, windows, outcome, runtime, max_windows=most) for windows, most in sizes]
         _check_room(trainings, settings, runtime)
         for nth, (windows, training, reading) in enumerate(zip(scan.windows, trainings, readings, strict=True)):
             with stage(f"window {windows.n_features}"):

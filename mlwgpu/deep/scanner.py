@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
+from math import isqrt
 from typing import Any, Self
 
 import numpy as np
@@ -17,10 +18,12 @@ from mlwgpu.forest.outcome import Outcome, read_classes
 from mlwgpu.forest.runtime import Runtime
 from mlwgpu.forest.settings import TreeSettings
 from mlwgpu.forest.table import Table
+from mlwgpu.forest.windows import Windows
 from mlwgpu.profiling import stage
 
-MAX_WINDOWS = 1 << 18
+MAX_WINDOWS, MAX_TRIES = 1 << 18, 1 << 22  # of a tree's root: its windows, and those times the features that it tries
 SCAN_SPLIT = 10  # the fewest windows that a scanning tree splits
+MANY_CLASSES = 128  # a mixed leaf, with a share for each, then outweighs its subtree several times
 SCAN_DEPTH = 100  # on mostly constant windows a tree peels off a few at a time, thousands of levels deep
 
 
@@ -34,7 +37,7 @@ class Scanning(DeepEstimator):
     pooling: str | None = "auto"
     pool_size: Any = "auto"
     layout: str = "auto"
-    max_windows: int | None = MAX_WINDOWS
+    max_windows: Any = "auto"
     min_samples_split: Any = "auto"
     class_weight: dict[Any, float] | str | None = None
 
@@ -44,9 +47,17 @@ class Scanning(DeepEstimator):
         self.min_samples_split_ = self.min_samples_split
         if isinstance(self.min_samples_split, str):
             one_of("min_samples_split, unless it is a number,", self.min_samples_split, ("auto",))
-            self.min_samples_split_ = 2 if has_small_classes(outcome) else SCAN_SPLIT
+            self.min_samples_split_ = (
+                2 if has_small_classes(outcome) or outcome.n_outputs > MANY_CLASSES else SCAN_SPLIT
+            )
         depth = SCAN_DEPTH if self.max_depth is None else self.max_depth
         return replace(self._tree_settings(), min_samples_split=self.min_samples_split_, max_depth=depth)
+
+    def _most_windows(self, windows: Windows) -> int | None:
+        if not isinstance(self.max_windows, str):
+            return None if self.max_windows is None else whole("max_windows", self.max_windows)
+        one_of("max_windows, unless it is a number,", self.max_windows, ("auto",))
+        return min(MAX_WINDOWS, MAX_TRIES // isqrt(windows.n_features))
 
     def _scan_settings(self, table: Table, outcome: Outcome, seed: int) -> ScanSettings:
         self.layout_ = choose_layout(self.layout, table.sample_shape, self.windows)
@@ -59,7 +70,7 @@ class Scanning(DeepEstimator):
             pool=choose_pool(self.pooling, self.pool_size, self.layout_, windows, (len(table), n_values)),
             forests=[trees.of_kind(kind) for kind in kinds],
             n_trees=whole("n_trees", self.n_trees),
-            max_windows=None if self.max_windows is None else whole("max_windows", self.max_windows),
+            max_windows=[self._most_windows(each) for each in windows],
             engine=self.engine,
             seed=seed,
         )
@@ -68,9 +79,6 @@ class Scanning(DeepEstimator):
         outcome = read_classes(y, n_samples, sample_weight, groups, self.class_weight)
         self.classes_ = outcome.classes
         return outcome
-
-    def _fewest_trees(self) -> int:
-        return whole("n_trees", self.n_trees)
 
     def _fit_scan(self, table: Table, outcome: Outcome, seed: int, runtime: Runtime) -> list[Reading]:
         settings = self._scan_settings(table, outcome, seed)

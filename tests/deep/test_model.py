@@ -40,6 +40,7 @@ def test_voters_are_sharpened_and_weighed_by_their_brier_scores(n_samples, tempe
     )
     vote, merits = fit_vote(voters, y, weights), np.exp(-briers.min(axis=1) / temperature)
     np.testing.assert_array_equal(vote.sharpness, POWERS[briers.argmin(axis=1)])
+    merits[merits < merits.max() / 1000] = 0
     np.testing.assert_allclose(vote.weights, merits / merits.sum())
 
 
@@ -63,6 +64,15 @@ def test_the_vote_trusts_the_scan_only_where_neighbouring_columns_belong_togethe
     assert model.fit(*bumps(90, (60,))).voter_weights_[2] < 0.2 and model.score(*bumps(200, (60,), seed=1)) > 0.8
     X, y = base_input(90, 60)
     assert model.fit(X[:, ::-1], y).voter_weights_[2] > 0.6
+
+
+def test_a_scan_that_has_no_say_is_not_read_for_a_prediction(monkeypatch):
+    X = np.random.default_rng(0).normal(size=(900, 60))
+    model = MLWGCForestClassifier([2], pool_size=1, n_trees=12, random_state=0).fit(X, X[:, 30] > 0)
+    voters = model.voter_proba(X)
+    assert model.voter_weights_.tolist() == [0, 0, 1] and voters.sum(axis=2) == pytest.approx(1)
+    monkeypatch.setattr(Scan, "read", None)
+    np.testing.assert_allclose(model.predict_proba(X), sharpened(voters[2], model.voter_sharpness_[2]), atol=1e-12)
 
 
 def test_an_extra_voter_gets_the_frame_with_its_names():
@@ -119,13 +129,13 @@ def test_limits_on_trees_reach_the_scan_and_both_cascades():
     assert max(len(tree.nodes) for tree in trees) == 7 and min(tree.weights.min() for tree in trees) >= 20
 
 
-@pytest.mark.parametrize(("asked", "grown"), [(None, 4), (5, 5)])
-def test_many_samples_get_smaller_cascades_unless_a_size_is_given(monkeypatch, asked, grown):
+@pytest.mark.parametrize(("asked", "n_classes", "grown"), [(None, 2, 7), (None, 3, 9), (None, 5, 12), (5, 3, 5)])
+def test_many_samples_get_smaller_cascades_unless_a_size_is_given(monkeypatch, asked, n_classes, grown):
     monkeypatch.setattr("mlwgpu.deep.model.MANY_SAMPLES", 20)
-    monkeypatch.setattr("mlwgpu.deep.model.LARGE_CASCADE_TREES", 4)
+    monkeypatch.setattr("mlwgpu.deep.model.LARGE_CASCADE_TREES", 7)
     X = np.random.default_rng(0).normal(size=(30, 8))
-    model = MLWGCForestClassifier(n_trees=6, n_cascade_trees=asked, max_layers=1).fit(X, np.arange(30) % 2)
-    assert (len(model.scan_.forests[0][0]), len(model.cascade_.layers[0].forests[0])) == (6, grown)
+    model = MLWGCForestClassifier(n_trees=12, n_cascade_trees=asked, max_layers=1).fit(X, np.arange(30) % n_classes)
+    assert (len(model.scan_.forests[0][0]), len(model.cascade_.layers[0].forests[0])) == (12, grown)
 
 
 @pytest.mark.parametrize(
@@ -148,18 +158,19 @@ def test_scanning_trees_on_mostly_constant_windows_stop_at_a_depth(max_depth, de
     assert [len(tree.nodes) for tree in scanner.scan_.forests[0][0]] == [2 * deepest + 1] * 3
 
 
-@pytest.mark.parametrize("name", ["n_folds", "min_samples_split"])
+@pytest.mark.parametrize("name", ["n_folds", "min_samples_split", "max_windows"])
 def test_a_word_other_than_auto_is_refused(name):
     with pytest.raises(ValueError, match=f"{name}.*auto"):
         MLWGCForestClassifier(**{name: "many"}).fit(np.eye(8), np.arange(8) % 2)
 
 
-def test_on_many_samples_a_hopeless_cascade_on_the_scan_ends_early(monkeypatch):
+@pytest.mark.parametrize(("limit", "value"), [("MANY_SAMPLES", 599), ("MANY_VOTES", 1199)])
+def test_on_large_data_a_hopeless_cascade_on_the_scan_ends_early(monkeypatch, limit, value):
     X = np.random.default_rng(0).normal(size=(600, 60))
     y, common = X[:, 30] > 0, {"windows": [2, 3], "pool_size": 1, "n_trees": 12, "random_state": 0}
     monkeypatch.setattr("mlwgpu.deep.cascade._layers_to_keep", lambda scores, delta: len(scores))  # ever rising
     patient = MLWGCForestClassifier(**common).fit(X, y)
-    monkeypatch.setattr("mlwgpu.deep.model.MANY_SAMPLES", 599)
+    monkeypatch.setattr(f"mlwgpu.deep.model.{limit}", value)
     hasty = MLWGCForestClassifier(**common).fit(X, y)
     assert len(hasty.layer_scores_) == 3 and len(patient.layer_scores_) == 20
     np.testing.assert_array_equal(hasty.predict(X), patient.predict(X))

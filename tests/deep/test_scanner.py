@@ -118,6 +118,19 @@ def test_many_samples_are_pooled_and_a_tree_draws_only_some_windows():
     assert [tree.weights[0] for tree in scanner.scan_.forests[0][0]] == pytest.approx([20_000 * 4 / 3] * 3, rel=0.05)
 
 
+def test_a_tree_draws_fewer_windows_the_wider_they_are():
+    X, y = np.random.default_rng(0).random((600, 3000)), np.arange(600) % 2
+    scanner = MultiGrainedScanner([256, 1024], n_trees=3, forests=["completely_random"], max_depth=1, random_state=0)
+    drawn = [np.mean([tree.weights[0] for tree in forests[0]]) for forests in scanner.fit(X, y).scan_.forests]
+    assert drawn == pytest.approx([2**18 * 4 / 3, 2**17 * 4 / 3], rel=0.08)
+
+
+@pytest.mark.parametrize(("n_classes", "least"), [(128, 10), (129, 2)])
+def test_very_many_classes_get_whole_scanning_trees(n_classes, least):
+    X, y = np.random.default_rng(0).random((4000, 2)), np.arange(4000) % n_classes
+    assert MultiGrainedScanner([2], n_trees=3, max_depth=2).fit(X, y).min_samples_split_ == least
+
+
 def test_importances_point_at_the_pixel_and_channel_that_matter():
     X = np.random.default_rng(0).normal(size=(300, 6, 5, 2))
     scanner = MultiGrainedScanner([(6, 5), (5, 5)], n_trees=30, random_state=0).fit(X, X[:, 4, 1, 1] > 0)
