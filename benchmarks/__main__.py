@@ -16,7 +16,7 @@ from benchmarks.harness import Case, Options, run_cases
 from mlwgpu.device import CPU, NAMES, resolve_device
 from mlwgpu.io.atomic import check_output
 
-SUITES = ("forests", "predict", "weights", "model", "growth", "shapes", "accuracy", "file")
+SUITES = ("forests", "predict", "weights", "model", "growth", "shapes", "studies", "accuracy", "file")
 SCRIPTS = {
     "profiling": "one fit under Nsight, perf, cProfile or our own profile",
     "omics": "the multi-omics study",

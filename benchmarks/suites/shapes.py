@@ -64,16 +64,22 @@ def cases(options: Options) -> Iterator[Case]:
                 yield from (Case(name, kind, fit_shape, peer) for peer in peers.having(kind, (OURS, "sklearn")))
 
 
+def make_split(name: str, options: Options, images: bool) -> Split:
+    """Without `images`, they stay rows of pixels."""
+    shape, size = SHAPES[name], options.size
+    n, n_test = (size(shape.n, 1_500), size(50_000, 1_000)) if name == "rare" else (size(shape.n, 60), size(500, 50))
+    data = clusters(n, size(shape.width, 64), size(shape.n_classes, 4), shape.spread, n_test)
+    if name == "images" and not images:
+        return data
+    return Split(*shape.change(data.X, data.y), *shape.change(data.X_test, data.y_test))
+
+
 def fit_shape(trial: Trial) -> None:
     from sklearn.metrics import roc_auc_score
 
-    name, kind, size = trial.case.workload, trial.case.kind, trial.options.size
-    shape = SHAPES[name]
-    n, n_test = (size(shape.n, 1_500), size(50_000, 1_000)) if name == "rare" else (size(shape.n, 60), size(500, 50))
-    data = clusters(n, size(shape.width, 64), size(shape.n_classes, 4), shape.spread, n_test)
-    if name != "images" or kind in ("scanner", "model"):
-        data = Split(*shape.change(data.X, data.y), *shape.change(data.X_test, data.y_test))
-    build = of_kind(trial, kind, shape.n_trees)
+    name, kind = trial.case.workload, trial.case.kind
+    data = make_split(name, trial.options, images=kind in ("scanner", "model"))
+    build = of_kind(trial, kind, SHAPES[name].n_trees)
     if name == "rare" and kind != "scanner":
         trial.record(note="the score is the AUC")
         learn(trial, build, [data], score=lambda proba, y: float(roc_auc_score(y, proba[:, 1])))
