@@ -61,7 +61,7 @@ def codes_at(codes: Array, cell: int, at: Pass) -> Pass:
 
 
 @step
-def add_rows(data: Data, rows: Array, counts: bool, taps: Array, planes: Array, stride: int) -> None:
+def add_rows(data: Data, rows: Array, counts: bool, taps: Array, n_taps: int, planes: Array, stride: int) -> None:
     """To the bins of up to PASS taps. A row's codes are all read before any bin is written, which is twice as fast."""
     at = offsets(taps, data.tap_step)
     for i in range(len(rows)):
@@ -69,13 +69,13 @@ def add_rows(data: Data, rows: Array, counts: bool, taps: Array, planes: Array, 
         cell, amount = uint64(row_cell(data, rows[i])), 1 if counts else row_weight(data, rows[i])
         codes = codes_at(data.codes, cell, at)
         planes[codes[0]] += amount
-        if len(taps) > 1:
+        if n_taps > 1:
             planes[uint64(stride) + codes[1]] += amount
-        if len(taps) > 2:
+        if n_taps > 2:
             planes[uint64(2 * stride) + codes[2]] += amount
-        if len(taps) > 3:
+        if n_taps > 3:
             planes[uint64(3 * stride) + codes[3]] += amount
-        if len(taps) > 4:
+        if n_taps > 4:
             planes[uint64(4 * stride) + codes[4]] += amount
 
 
@@ -87,7 +87,8 @@ def fill_bins(data: Data, rule: Rule, work: Workspace, rows: Array, n_taps: int,
             block = rows[start : min(start + BLOCK, last)]
             for nth in range(0, n_taps, PASS):
                 planes = work.planes[(nth * n_channels + channel) * PLANE :]
-                add_rows(data, block, channel < rule.counts_rows, work.taps[nth:n_taps], planes, n_channels * PLANE)
+                counts = channel < rule.counts_rows
+                add_rows(data, block, counts, work.taps[nth:], n_taps - nth, planes, n_channels * PLANE)
 
 
 @step

@@ -11,7 +11,7 @@ from mlwgpu.kernels.cpu.search import blind_split, scored_split
 from mlwgpu.kernels.cpu.sparse_nodes import listed_split
 from mlwgpu.kernels.cpu.threads import run_spans, spans, stop_flag
 from mlwgpu.kernels.cpu.vectors import stay_rolled
-from mlwgpu.kernels.cpu.workspace import ADDEND_BYTES, CHANNEL_BYTES, FRAME, Workspace, make_workspace
+from mlwgpu.kernels.cpu.workspace import ADDEND_BYTES, CHANNEL_BYTES, FRAME, SORTED, Workspace, make_workspace
 from mlwgpu.kernels.layout import (
     MISSING,
     SQUARED_ERROR,
@@ -188,9 +188,9 @@ def tree_keys(bag: Bag, seed: int, first_tree: int, n_trees: int) -> Array:
 
 
 def workspace_bytes(job: Job, n_trees: int, n_threads: int) -> int:
-    listed = listed_share(job) * len(job.data.codes)
+    listed = listed_share(job, n_trees) * len(job.data.codes)
     each = job.n_rows * (THREAD_BYTES_PER_ROW + 16 * (listed > 0)) + most_channels(job.rule) * CHANNEL_BYTES
-    each += n_addends(job.rule) * ADDEND_BYTES
+    each += n_addends(job.rule) * min(job.n_rows, SORTED) * ADDEND_BYTES
     return int(min(n_trees, n_threads) * each + 8 * job.bag.n_samples + 4 * listed)
 
 
@@ -213,7 +213,7 @@ def _grow_span(job: Job, samples: Array, lists: Lists, first_tree: int, n_trees:
 
 def grow(job: Job, first_tree: int, n_trees: int, n_threads: int, advance: Callable[[int], None]) -> Part:
     work_each, stop = job.n_rows * WORK_PER_ROW * (1 + job.rule.n_tries // 4), stop_flag()
-    samples, lists = _sample_order(job), make_lists(job)
+    samples, lists = _sample_order(job), make_lists(job, n_trees)
 
     def task(first: int, last: int) -> Part:
         part = _grow_span(job, samples, lists, first_tree + first, last - first, stop)

@@ -3,7 +3,7 @@
 import math
 
 from mlwgpu.kernels.cpu.compile import step
-from mlwgpu.kernels.cpu.workspace import BLOCK, SLACK, SORTED, Workspace, fill, unpack
+from mlwgpu.kernels.cpu.workspace import BLOCK, SLACK, Workspace, fill, unpack
 from mlwgpu.kernels.layout import (
     BINS,
     SQUARED_ERROR,
@@ -44,14 +44,14 @@ def fill_histograms(
             offset, flip = uint64(trial_tap(rule, key, trial) * data.tap_step), trial_flip(rule, key, trial)
             histogram = work.histograms[(trial - first) * n_channels * BINS :]
             if rule.criterion == SQUARED_ERROR and n_channels == 2:  # a weight and one target, in one pass
-                sums, amounts = histogram[BINS:], work.amounts[SORTED:]
+                sums, amounts = histogram[BINS:], work.amounts[work.stride :]
                 for i in range(len(block)):
                     at = uint64(code_at(data, work.cells[i] + offset, flip))
                     histogram[at] += work.amounts[i]
                     sums[at] += amounts[i]
                 continue
             for nth in range(n_addends(rule)):
-                channels, amounts = work.channels[nth * SORTED :], work.amounts[nth * SORTED :]
+                channels, amounts = work.channels[nth * work.stride :], work.amounts[nth * work.stride :]
                 for i in range(len(block)):
                     code = code_at(data, work.cells[i] + offset, flip)
                     histogram[uint64(channels[i] * BINS + code)] += amounts[i]

@@ -17,11 +17,11 @@ class Lists(NamedTuple):
     least_rows: int  # of a node that is quicker searched by lists
 
 
-def listed_share(job: Job) -> float:
-    """About how many codes are listed; 0 where lists would not pay."""
+def listed_share(job: Job, n_trees: int) -> float:
+    """About how many codes are listed; 0 where lists would not pay. One tree at a time fits in memory without them."""
     rule, codes = job.rule, job.data.codes
     reads_whole_rows = len(codes) == job.bag.n_samples * rule.n_features and job.bag.sample_step == 1
-    if not reads_whole_rows or rule.may_miss or rule.n_tries < LEAST_TRIES:
+    if not reads_whole_rows or rule.may_miss or rule.n_tries < LEAST_TRIES or n_trees == 1:
         return 0.0
     share = (np.count_nonzero(codes[(PROBES * len(codes)).astype(np.int64)]) + 1) / len(PROBES)
     return share if share < MOST_SHARE else 0.0
@@ -42,9 +42,9 @@ def deal_cells(data: Data, shape: tuple[int, int], ends: Array, samples: Array) 
                 ends[tap] += 1
 
 
-def make_lists(job: Job) -> Lists:
+def make_lists(job: Job, n_trees: int) -> Lists:
     samples, shape = np.empty(0, np.uint32), (job.bag.n_samples, job.rule.n_features)
-    if not listed_share(job):
+    if not listed_share(job, n_trees):
         return Lists(np.empty(0, np.int64), samples, job.n_rows + 1)
     counts = np.zeros(shape[1] + 1, np.int64)
     deal_cells(job.data, shape, counts[1:], samples)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from mlwgpu.kernels.cpu.compile import step
 from mlwgpu.kernels.cpu.sorting import sort_rows
 from mlwgpu.kernels.cpu.vectors import stay_rolled
-from mlwgpu.kernels.cpu.workspace import SLACK, SORTED, Workspace, add_row
+from mlwgpu.kernels.cpu.workspace import SLACK, Workspace, add_row
 from mlwgpu.kernels.layout import GINI, SQUARED_ERROR, Data, Rule, float64, int64, uint64
 from mlwgpu.kernels.rules import (
     class_score,
@@ -54,7 +54,7 @@ def start_sweep(rule: Rule, work: Workspace, size: int, n_others: int, n_channel
         weight, mean = node[at], integer_mean(node[at + 1], node[at])
         left, right_terms = weight - unpacked[at], unpacked[at + 1] - mean * unpacked[at]
         left_terms = node[at + 1] - mean * weight - right_terms
-        weights, sums = work.amounts[at * SORTED :], work.amounts[(at + 1) * SORTED :]
+        weights, sums = work.amounts[at * work.stride :], work.amounts[(at + 1) * work.stride :]
         for i in range(size):
             work.steps[2 * i], work.steps[2 * i + 1] = weights[i], sums[i] - mean * weights[i]
     return Sweep(size, n_others, n_channels, weight, left, left_terms, right_terms)
@@ -71,7 +71,7 @@ def may_cut_after(rule: Rule, work: Workspace, sweep: Sweep, i: int) -> bool:
 def sweep_gini(data: Data, rule: Rule, work: Workspace, sweep: Sweep, best: float) -> Cut:
     """A row changes only its own class's term, so a step costs the same for any number of classes."""
     size, _, n_channels, weight, left, left_terms, right_terms = sweep
-    classes_at, bound, cut = uint64((n_addends(rule) - 1) * SORTED), max(best, 0.0) * SLACK, int64(0)
+    classes_at, bound, cut = uint64((n_addends(rule) - 1) * work.stride), max(best, 0.0) * SLACK, int64(0)
     for i in range(size - 1):
         at = classes_at + uint64(work.order[i] & 0xFFFF)
         channel, amount = uint64(work.channels[at]), work.amounts[at]
@@ -131,7 +131,7 @@ def score_drawn_cut(data: Data, rule: Rule, work: Workspace, size: int, n_channe
     """The rows' codes are in `work.codes`."""
     start_left(work, n_channels)
     for nth in range(n_addends(rule)):
-        channels, amounts = work.channels[nth * SORTED :], work.amounts[nth * SORTED :]
+        channels, amounts = work.channels[nth * work.stride :], work.amounts[nth * work.stride :]
         if rule.criterion == SQUARED_ERROR:  # every row adds to the same channel
             total = int64(0)
             for i in range(size):

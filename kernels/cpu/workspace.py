@@ -31,7 +31,7 @@ PASS = 5  # taps whose bins one pass over a block fills
 MOST_TAPS = 3 * PASS  # whose planes for one class stay in cache
 CACHE_LINE = 64
 CHANNEL_BYTES = (4 * PASS + 1) * PLANE + 8 * BINS  # its planes and its histogram
-ADDEND_BYTES = 12 * SORTED
+ADDEND_BYTES = 12  # for each unpacked row
 CACHED_CODES, ROWS_AHEAD = 1 << 20, 24  # a larger table is asked for so many rows before it is read
 FRAME = 5  # words of the stack for one open split
 HISTOGRAM_CELLS = 1 << 15
@@ -45,8 +45,9 @@ class Workspace(NamedTuple):
     codes: Array  # of a node's rows, at one tap
     stack: Array
     cells: Array  # a block of rows unpacked: where each starts in the codes,
-    channels: Array  # the channels it adds to (addends by SORTED),
+    channels: Array  # the channels it adds to (addends by `stride`),
     amounts: Array  # and what it adds
+    stride: int
     class_channels: Array
     class_starts: Array  # by channel: the rows before a class,
     class_sums: Array  # and their weight
@@ -82,15 +83,16 @@ def _aligned(size: int, dtype: type) -> Array:
 def make_workspace(job: Job, lists: Lists) -> Workspace:
     n_rows, rule = job.n_rows, job.rule
     n_channels, counts = int(most_channels(rule)), np.zeros(BINS, np.uint16)
-    estimates = np.empty(BINS)
+    estimates, stride = np.empty(BINS), min(n_rows, SORTED)
     n_marks = job.bag.n_samples if len(lists.starts) else 0
     return Workspace(
         rows=np.empty(2 * n_rows, np.int64),
         codes=np.empty(n_rows, np.uint8),
         stack=np.empty(FRAME * (min(n_rows, rule.max_depth) + 1), np.int64),
         cells=np.empty(SORTED, np.uint64),
-        channels=np.empty(n_addends(rule) * SORTED, np.uint32),
-        amounts=np.empty(n_addends(rule) * SORTED, np.int64),
+        channels=np.empty(n_addends(rule) * stride, np.uint32),
+        amounts=np.empty(n_addends(rule) * stride, np.int64),
+        stride=stride,
         class_channels=np.arange(first_output(rule), n_channels, dtype=np.int32),
         class_starts=np.empty(n_channels + 1, np.int64),
         class_sums=np.empty(n_channels + 1, np.int64),
@@ -158,7 +160,7 @@ def unpack(data: Data, rule: Rule, work: Workspace, rows: Array) -> None:
         work.cells[i] = row_cell(data, rows[i])
     for nth in range(n_addends(rule)):
         for i in range(len(rows)):
-            at = uint64(nth * SORTED + i)
+            at = uint64(nth * work.stride + i)
             work.channels[at], work.amounts[at] = addend(data, rule, rows[i], nth, work.class_channels)
 
 
@@ -171,7 +173,7 @@ def is_unbeatable(rule: Rule, size: int, weight: int, score: float) -> bool:
 @step
 def add_row(rule: Rule, work: Workspace, i: int, sums_at: int) -> None:
     for nth in range(n_addends(rule)):
-        at = uint64(nth * SORTED + i)
+        at = uint64(nth * work.stride + i)
         work.sums[uint64(sums_at + work.channels[at])] += work.amounts[at]
 
 

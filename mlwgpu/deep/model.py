@@ -13,7 +13,7 @@ from mlwgpu.deep.guests import Guest, check_guest, held_out_vectors
 from mlwgpu.deep.scan import Reading
 from mlwgpu.deep.scanner import Scanning
 from mlwgpu.deep.stopping import make_scorer
-from mlwgpu.deep.vote import Vote, fit_vote
+from mlwgpu.deep.vote import OWN_VOTERS, Vote, fit_vote
 from mlwgpu.device import Array, device_of, to_host
 from mlwgpu.forest.base import Classifier
 from mlwgpu.forest.checks import ensure, listed, not_negative, one_of, whole
@@ -27,7 +27,6 @@ from mlwgpu.profiling import stage
 MANY_SAMPLES, LARGE_CASCADE_TREES = 50_000, 60  # a layer of 1,200 trees on 200,000 samples takes a minute and 1 GB
 TREES_PER_CLASS = 3  # with fewer, a layer's vectors are too coarse
 MANY_VOTES = 500_000  # samples times classes: trees deepen and layers widen with the classes
-OWN_VOTERS = ("scan_cascade", "scan", "plain_cascade")
 
 
 def _guest_samples(X: Any) -> Any:
@@ -71,7 +70,7 @@ class MLWGCForestClassifier(Classifier, Scanning):
                     self.plain_cascade_, held_out = Cascade.fit([table], outcome, plain, runtime)
                 others = [self.scan_.opinion(readings), self.plain_cascade_.conclude(held_out)]
                 is_large = len(table) > min(MANY_SAMPLES, MANY_VOTES // outcome.n_outputs)
-                if is_large and self.n_tolerant_rounds is None:  # layers are dear, and scores exact
+                if is_large and self.n_tolerant_rounds is None:  # layers are dear, and scores steady
                     settings = settings._replace(rival=self.plain_cascade_.scores.max())
             sources = [Table(source) for source in self._sources(readings, self.wiring == "cycle")]
             with stage("cascade on the scan"):

@@ -21,7 +21,7 @@ from mlwgpu.forest.table import Table
 from mlwgpu.forest.windows import Windows
 from mlwgpu.profiling import stage
 
-MAX_WINDOWS, MAX_TRIES = 1 << 18, 1 << 22  # of a tree's root: its windows, and those times the features that it tries
+MAX_WINDOWS, MAX_TRIES = 1 << 18, 1 << 22  # of a tree's root: its windows, and those times the √L usual tries
 SCAN_SPLIT = 10  # the fewest windows that a scanning tree splits
 MANY_CLASSES = 128  # a mixed leaf, with a share for each, then outweighs its subtree several times
 SCAN_DEPTH = 100  # on mostly constant windows a tree peels off a few at a time, thousands of levels deep

@@ -16,7 +16,8 @@ from mlwgpu.saving import Saveable
 FLOOR = 0.001
 POWERS = np.array([4, 5, 6, 7, 8, 10, 12, 14, 16, 20, 24, 28, 32, 40, 48, 56, 64]) / 8
 TEMPERATURE, TEMPERATURE_SAMPLES = 0.05, 400  # past this many samples, a smaller difference in score is real
-LEAST_MERIT = 0.001  # of the best voter's; one with less gets no weight, so that a prediction need not ask it
+OWN_VOTERS = ("scan_cascade", "scan", "plain_cascade")  # they come first
+LEAST_MERIT = 0.001  # of the best of those; a voter with less gets no weight, so that a prediction need not ask it
 MOST_VALUES = 1 << 19  # of one voter, that its power and weight are fitted on
 
 
@@ -63,4 +64,5 @@ def fit_vote(vectors: Sequence[Array], labels: Array, sample_weight: Array = Non
     )
     temperature = TEMPERATURE * min(1, math.sqrt(TEMPERATURE_SAMPLES / len(rows)))
     merits = [math.exp((scores.min() - score) / temperature) for score in scores.min(axis=1)]
-    return Vote(POWERS[scores.argmin(axis=1)], proportional([merit * (merit >= LEAST_MERIT) for merit in merits]))
+    least = LEAST_MERIT * max(merits[: len(OWN_VOTERS)])
+    return Vote(POWERS[scores.argmin(axis=1)], proportional([merit * (merit >= least) for merit in merits]))

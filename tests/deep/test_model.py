@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
+from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -73,6 +74,12 @@ def test_a_scan_that_has_no_say_is_not_read_for_a_prediction(monkeypatch):
     assert model.voter_weights_.tolist() == [0, 0, 1] and voters.sum(axis=2) == pytest.approx(1)
     monkeypatch.setattr(Scan, "read", None)
     np.testing.assert_allclose(model.predict_proba(X), sharpened(voters[2], model.voter_sharpness_[2]), atol=1e-12)
+
+
+def test_importances_survive_an_extra_voter_that_has_none_and_wins_outright():
+    X = np.random.default_rng(0).normal(size=(3000, 12))
+    model = small("MLWGCForestClassifier", extra_voters=[QuadraticDiscriminantAnalysis()]).fit(X, X[:, :6].sum(1) > 0)
+    assert model.voter_weights_[3] > 0.999 and model.feature_importances_[:6].sum() > 0.6
 
 
 def test_an_extra_voter_gets_the_frame_with_its_names():

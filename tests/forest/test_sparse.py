@@ -3,6 +3,7 @@
 import numba
 import numpy as np
 import pytest
+from scipy import sparse
 
 import mlwgpu
 from mlwgpu.forest.bins import Bins
@@ -22,7 +23,7 @@ def sparse_table(rng, n_samples, width):
 
 def grown_with_and_without_lists(monkeypatch, model, *data):
     made = []
-    monkeypatch.setattr(growth, "make_lists", lambda job: made.append(lists.make_lists(job)) or made[-1])
+    monkeypatch.setattr(growth, "make_lists", lambda *job: made.append(lists.make_lists(*job)) or made[-1])
     with_lists = list(model.fit(*data).trees_)
     monkeypatch.setattr(lists, "MOST_SHARE", 0)
     without = list(model.fit(*data).trees_)
@@ -52,6 +53,16 @@ def test_lists_change_no_tree(monkeypatch, criterion, n_outputs, kind, seed):
     y, weights = signal.argmax(axis=1) if criterion else signal, rng.integers(1, 50, n_samples) if seed % 2 else None
     with_lists, without = grown_with_and_without_lists(monkeypatch, model, X, y, weights)
     assert with_lists == without
+
+
+def test_a_table_that_leaves_no_room_for_lists_grows_without_them():
+    rng = np.random.default_rng(0)
+    X, y = sparse.random(2000, 2000, 0.08, "csr", np.float32, random_state=0), rng.integers(2, size=2000)
+    free, tight = (
+        mlwgpu.RandomForestClassifier(2, memory_limit=limit, random_state=0, device="cpu").fit(X, y).apply(X[:50])
+        for limit in (None, "7MB")
+    )
+    np.testing.assert_array_equal(tight, free)
 
 
 @numba.njit(error_model="numpy")
