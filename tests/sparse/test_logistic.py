@@ -130,3 +130,14 @@ def test_ending_the_search_early_skips_weak_penalties_and_chooses_the_same(genes
     assert len(solved) < 3 * len(logistic.L1_SHARES)
     monkeypatch.setattr(logistic, "L1_PATIENCE", 10)
     assert LassoClassifier(random_state=0).fit(*genes).l1_ == early.l1_
+
+
+@pytest.mark.parametrize("spread", [0.1, 3, 30, 1000])
+def test_the_loss_that_skglm_sees_has_the_true_gradient(spread):
+    from mlwgpu.sparse.objective import LogisticLoss
+
+    rng = np.random.default_rng(0)
+    X, signs, scores = rng.normal(size=(203, 2)), rng.choice([-1.0, 1.0], 203), rng.normal(0, spread, 203)
+    pulls, loss = -signs * expit(-signs * scores), LogisticLoss()
+    assert loss.gradient_scalar(X, signs, None, scores, 1) == pytest.approx(np.mean(X[:, 1] * pulls), abs=1e-10)
+    assert loss.intercept_update_step(signs, scores) == pytest.approx(4 * pulls.mean(), abs=1e-10)
