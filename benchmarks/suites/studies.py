@@ -23,14 +23,15 @@ ESTIMATORS = {
     "hlr": ("mlwgpu.sparse", "HLRClassifier"),
     "ridge": ("mlwgpu.sparse", "RidgeClassifier"),
 }
+IMPUTING = ("lasso", "hlr", "ridge")  # the others refuse a table that is mostly missing
 COMMANDS = ("fit", "predict", "evaluate")
 
 
 def cases(options: Options) -> Iterator[Case]:
     names = [name for name, shape in SHAPES.items() if shape.n_classes]
     for name in names[: options.size(len(names), 1)]:
-        yield from (Case(name, kind, fit_estimator) for kind in ESTIMATORS)
-        yield from (Case(name, kind, run_command) for kind in COMMANDS)
+        for kind in IMPUTING if name == "missing" else (*ESTIMATORS, *COMMANDS):
+            yield Case(name, kind, run_command if kind in COMMANDS else fit_estimator)
 
 
 def _table(trial: Trial) -> tuple[Array, Array]:
