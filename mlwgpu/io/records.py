@@ -92,10 +92,11 @@ def _split_quoted(line: str, later: Iterator[Line], delimiter: str) -> str:
     if delimiter == SEPARATOR:
         text = line.strip()
         return text[1:-1].replace('""', '"') if len(text) > 1 and text[0] == text[-1] == '"' else text
-    # Often only the id is quoted, and the numbers after it need no parser.
+    # Often only the id and a label are quoted, and the numbers after them need no parser.
     cut = line.find(delimiter, line.rfind('"'))
-    if cut > 0 and line.count('"') == 2 and line.startswith('"'):
-        return line[:cut].replace('"', "") + line[cut:].replace(delimiter, SEPARATOR)
+    if cut > 0 and delimiter.join(quoted := _QUOTED.findall(line, 0, cut)) == line[:cut]:
+        rest = line[cut + 1 :].split() if delimiter == " " else [line[cut + 1 :].replace(delimiter, SEPARATOR)]
+        return SEPARATOR.join([cell[1:-1] for cell in quoted] + rest)
     reader = csv.reader(_continued(line, later), delimiter=delimiter, skipinitialspace=True)
     cells = next(reader)
     if reader.line_num > 1 and _swallowed_rows(cells, delimiter):

@@ -22,6 +22,6 @@ def drop_mostly_missing(cohort: Cohort) -> Cohort:
         log.drop("column", name, _REASON, frame.columns[~columns])
         log.drop("sample", name, _REASON, frame.index[~rows])
         data[name] = frame if rows.all() and columns.all() else frame.loc[rows, columns]
-    measured = np.any([cohort.ids.isin(frame.index) for frame in data.values()], axis=0)
+    measured = np.any([frame.index.get_indexer(cohort.ids) >= 0 for frame in data.values()], axis=0)
     cleaned = replace(cohort, data=data, log=log)
     return cleaned if measured.all() else cleaned.subset(measured, f"{_REASON} in every modality")

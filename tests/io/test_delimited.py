@@ -52,6 +52,8 @@ SAME_TABLE = {
     "R's short header": CLEAN.removeprefix("id,"),
     "R's short header and decimal commas": SEMICOLONS.removeprefix("id;"),
     "R's write.table": '"g1" "g2" "g3"\n"s1" 1.5 -0.25 1200\n"s2" 2.25 NA 35\n"s3" 1e-05 4.5 0\n',
+    "quoted ids and aligned numbers": 'id g1 g2 g3\n"s1"  1.5  -0.25 1200\n"s2"  2.25 NA    35\n"s3" 1e-05 4.5   0\n',
+    "some quoted cells": 'id,g1,g2,g3\n"s1","1.5",-0.25,1200\n"s2","2.25","",35\n"s3",1e-05,4.5,0\n',
     "R's write.csv": '"","g1","g2","g3"\n"s1",1.5,-0.25,1200\n"s2",2.25,NA,35\n"s3",1e-05,4.5,0\n',
     "pandas' row numbers": ",id,g1,g2,g3\n" + "".join(f"{at},{row}\n" for at, row in enumerate(BODY.split())),
     "ids last": "g1,g2,g3,Sample ID\n1.5,-0.25,1200,s1\n2.25,,35,s2\n1e-05,4.5,0,s3\n",
