@@ -14,15 +14,13 @@ from sklearn.tree import _tree
 from mlwgpu.device import Array, to_host
 from mlwgpu.extras import require
 from mlwgpu.forest.checks import is_whole
-from mlwgpu.forest.importance import split_gains
 from mlwgpu.forest.trees import Tree, Trees
 from mlwgpu.kernels.cpu.compile import kernel
-from mlwgpu.kernels.cpu.summaries import order_nodes
+from mlwgpu.kernels.cpu.summaries import depth_first
 from mlwgpu.kernels.layout import (
     ENTROPY,
     MISSING,
     SQUARED_ERROR,
-    TAP_BITS,
     Part,
     next_node,
     word_child,
@@ -55,10 +53,9 @@ def _thresholds(words: Array, edges: Array) -> Array:
 
 
 @kernel
-def _sum_subtrees(nodes: Array, amounts: Array) -> int:
+def _sum_subtrees(nodes: Array, order: Array, amounts: Array) -> int:
     """Adds to each node's amount those of all the nodes below it. Returns the tree's depth."""
-    order, heights = np.empty(len(nodes), np.int64), np.zeros(len(nodes), np.int64)
-    order_nodes(nodes, 1 << TAP_BITS, 1 << 32, order)
+    heights = np.zeros(len(nodes), np.int64)
     for node in order[::-1]:
         if nodes[node] >= 0:
             left = word_child(nodes[node])
@@ -69,9 +66,8 @@ def _sum_subtrees(nodes: Array, amounts: Array) -> int:
 
 def _impurities(tree: Tree, criterion: int) -> tuple[Array, int]:
     """And the depth. The spread inside a regression leaf is not kept, so it counts as 0; no gain depends on it."""
-    removed = np.zeros(len(tree.nodes))
-    removed[tree.nodes >= 0] = split_gains(tree, criterion)
-    depth = _sum_subtrees(tree.nodes, removed)
+    removed = tree.gains.copy()
+    depth = _sum_subtrees(tree.nodes, depth_first(tree.nodes), removed)
     if criterion == SQUARED_ERROR:
         return removed / tree.weights / tree.means.shape[1], depth
     if criterion == ENTROPY:

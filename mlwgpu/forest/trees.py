@@ -11,7 +11,7 @@ from mlwgpu.device import CPU, Array, Device, device_of, to_host
 from mlwgpu.forest.checks import ensure
 from mlwgpu.forest.runtime import Runtime
 from mlwgpu.forest.windows import Windows
-from mlwgpu.kernels.cpu.summaries import node_means, trees_are_sound
+from mlwgpu.kernels.cpu.summaries import Summary, summarise, trees_are_sound
 from mlwgpu.kernels.layout import ENTROPY, GINI, ONE, SQUARED_ERROR, Bag, Ballot, Jury, Part, leaf_word
 from mlwgpu.kernels.parts import join_parts
 from mlwgpu.profiling import stage
@@ -24,6 +24,7 @@ class Tree(NamedTuple):
     nodes: Array
     weights: Array  # in units of `Trees.weight_unit`
     means: Array  # nodes by outputs: class shares, or targets less their centre
+    gains: Array  # the weighted impurity that a node's split removes
 
 
 def part_bytes(part: Part) -> int:
@@ -47,7 +48,9 @@ def _whole_jury(device: Device) -> Jury:
 def class_shares(votes: Array) -> Array:
     """Integer votes as shares that sum to 1. Where no tree has voted, all classes get the same."""
     totals = votes.sum(axis=-1, keepdims=True)
-    return (votes + (totals == 0)) / (totals + (totals == 0) * votes.shape[-1])
+    shares = votes / (totals + (totals == 0))
+    shares += (totals == 0) / votes.shape[-1]
+    return shares
 
 
 @dataclass(eq=False)
@@ -128,14 +131,18 @@ class Trees(Saveable):
             device.kernels.apply(ballot, part, _whole_jury(device), found[-1].reshape(-1), runtime.n_threads)
         return device.xp.concatenate(found, axis=1)
 
-    def __iter__(self) -> Iterator[Tree]:
-        unit = self.target_unit if self.criterion == SQUARED_ERROR else 1 / ONE
+    def summaries(self, keep_means: bool) -> Iterator[tuple[Array, Summary]]:
+        """Each tree's nodes, on the host, and what its leaves imply about them."""
         for stored in self.parts:
             part = move_part(stored, CPU)
             values = np.split(part.values.reshape(-1, self.n_outputs), part.value_starts[1:-1])
             for nodes, leaves in zip(np.split(part.nodes, part.node_starts[1:-1]), values, strict=True):
-                weights, means = node_means(nodes, leaves, self.reach, self.n_pure)
-                yield Tree(nodes, weights, means * unit)
+                yield nodes, summarise(nodes, leaves, self.n_pure, self.criterion, keep_means)
+
+    def __iter__(self) -> Iterator[Tree]:
+        unit = self.target_unit if self.criterion == SQUARED_ERROR else 1 / ONE
+        for nodes, (weights, means, gains) in self.summaries(keep_means=True):
+            yield Tree(nodes, weights, means * unit, gains if self.criterion == ENTROPY else gains * unit * unit)
 
     def __getstate__(self) -> dict[str, Any]:
         """The same arrays, however the trees were batched and wherever they are."""

@@ -1,12 +1,15 @@
 """Every node of real trees, against brute force."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from scipy import stats
 
 import mlwgpu
 from mlwgpu.kernels.cpu.crown import SLOTS
-from mlwgpu.kernels.layout import word_tap
+from mlwgpu.kernels.cpu.summaries import order_nodes
+from mlwgpu.kernels.layout import leaf_word, word_child, word_tap
 from tests.forest.oracles import (
     ROUNDING,
     bag_counts,
@@ -121,6 +124,31 @@ def test_importances_are_the_mean_decrease_in_impurity(criterion):
             gains.setdefault(tree.nodes.tobytes(), np.zeros(4))[word_tap(word)] += gain[0]
     expected = np.mean([each / each.sum() for each in gains.values()], axis=0)
     np.testing.assert_allclose(grown.model.feature_importances_, expected, atol=1e-4)
+
+
+def test_importances_of_many_classes_need_no_table_of_nodes_by_classes():
+    X = np.random.default_rng(0).normal(size=(6000, 4))
+    forest = mlwgpu.RandomForestClassifier(1, random_state=0).fit(X, np.arange(len(X)) % 300)
+    expected = forest.estimators_[0].feature_importances_
+    tracemalloc.start()
+    importances, peak = forest.feature_importances_, tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    np.testing.assert_allclose(importances, expected)
+    assert peak < 20 * forest.trees_.nbytes
+
+
+def test_nodes_are_listed_depth_first_and_a_cycle_or_a_stray_node_is_refused():
+    def below(nodes, node):
+        return [node] + [n for side in (0, 1) if nodes[node] >= 0 for n in below(nodes, word_child(nodes[node]) + side)]
+
+    X = np.random.default_rng(0).normal(size=(60, 4))
+    for tree in mlwgpu.RandomForestClassifier(5, random_state=0).fit(X, np.arange(len(X)) % 3).trees_:
+        order = np.empty(len(tree.nodes), np.int64)
+        assert order_nodes(tree.nodes, 4, 3, order) and order.tolist() == below(tree.nodes, 0)
+        for node, word in enumerate(tree.nodes):
+            altered = tree.nodes.copy()
+            altered[node] = tree.nodes[0] if word < 0 else leaf_word(1, 0)
+            assert not order_nodes(altered, 4, 3, order)
 
 
 @pytest.mark.parametrize("criterion", ["gini", "squared_error"])
