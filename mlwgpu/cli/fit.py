@@ -76,7 +76,7 @@ def fit(
     save_model(classifier, given, out)
     print_changes(cohort.log)
     rows = [
-        (name, str(len(cohort.data[name])), str(len(part.used()[0])), f"{part.accuracy_:.3f}", f"{gamma:.3f}")
+        (name, str(len(cohort.data[name])), str(len(part.used_columns)), f"{part.accuracy_:.3f}", f"{gamma:.3f}")
         for (name, part), gamma in zip(classifier.models_.items(), classifier.gamma_, strict=True)
     ]
     print_table(("Modality", "Samples", "Columns used", "Inner-fold accuracy", "γ"), rows)

@@ -161,10 +161,16 @@ class ModalityModel(Saveable):
         known = (predict or self.estimator_.predict_proba)(impute(selected[rows], self.medians_))
         return self._spread(known, rows, len(selected))
 
+    def _chosen(self, by_column: np.ndarray) -> np.ndarray:
+        return by_column[getattr(self.estimator_, "selected_", slice(None))]
+
+    @property
+    def used_columns(self) -> np.ndarray:
+        return self._chosen(self.columns_)
+
     def used(self) -> tuple[np.ndarray, np.ndarray]:
         """The positions of the columns that the estimator uses, and their importances."""
-        chosen = getattr(self.estimator_, "selected_", slice(None))
-        return self.columns_[chosen], np.asarray(self.estimator_.feature_importances_)[chosen]
+        return self.used_columns, self._chosen(np.asarray(self.estimator_.feature_importances_))
 
     def _check_state(self) -> None:
         check_columns(self.columns_, self.medians_, self.n_columns_)
