@@ -86,14 +86,17 @@ def _ratio(top: np.ndarray, bottom: np.ndarray, empty: float = np.nan) -> np.nda
 
 def _sums_by(counts: np.ndarray, keys: np.ndarray, n_keys: int, keep: ArrayLike = True) -> np.ndarray:
     """For each resample, the summed counts of the kept samples of each key."""
-    kept = np.broadcast_to(keep, keys.shape).astype(np.float64)
-    return counts @ sparse.csr_array((kept, (np.arange(len(keys)), keys)), shape=(len(keys), n_keys))
+    kept = np.flatnonzero(np.broadcast_to(keep, keys.shape))
+    return (sparse.csr_array((np.ones(len(kept)), (keys[kept], kept)), shape=(n_keys, len(keys))) @ counts.T).T
 
 
 def _auc(counts: np.ndarray, positive: np.ndarray, score: np.ndarray) -> np.ndarray:
-    levels, rank = np.unique(score, return_inverse=True)
-    cases, controls = (_sums_by(counts, rank, len(levels), side) for side in (positive, ~positive))
-    beaten = controls.cumsum(axis=1) - controls / 2
+    """A control counts only by the cases' scores that it is at or between, and those are often few."""
+    levels = np.unique(score[positive])
+    rank = np.searchsorted(levels, score) + np.searchsorted(levels, score, side="right")  # odd at a level
+    cases = _sums_by(counts, rank // 2, len(levels), positive)
+    controls = _sums_by(counts, rank, 2 * len(levels) + 1, ~positive)
+    beaten = controls.cumsum(axis=1)[:, 1::2] - controls[:, 1::2] / 2
     return _ratio((cases * beaten).sum(axis=1), cases.sum(axis=1) * controls.sum(axis=1))
 
 
