@@ -2,11 +2,12 @@
 
 import io
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import redirect_stderr, redirect_stdout
 from functools import partial
 from importlib import import_module
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -16,14 +17,48 @@ from benchmarks.suites.shapes import SHAPES, make_split
 from mlwgpu.device import Array
 
 TREES = 6  # a study fits its model several times
+
+
+def _two_classes(y: Array) -> Array:
+    return y == y.max()
+
+
+def _survival(y: Array) -> Array:
+    """The last class dies sooner, and a third of the patients are censored."""
+    from mlwgpu.survival import make_outcome
+
+    rng = np.random.default_rng(0)
+    return make_outcome(rng.exponential(1 / (1 + _two_classes(y))), rng.random(len(y)) > 1 / 3)
+
+
+class Subject(NamedTuple):
+    module: str
+    name: str
+    target: Callable[[Array], Array] = lambda y: y
+
+
 ESTIMATORS = {
-    "lasso_selector": ("mlwgpu.omics", "LassoSelector"),
-    "information_gain": ("mlwgpu.hierarchy", "InformationGainSelector"),
-    "lasso": ("mlwgpu.sparse", "LassoClassifier"),
-    "hlr": ("mlwgpu.sparse", "HLRClassifier"),
-    "ridge": ("mlwgpu.sparse", "RidgeClassifier"),
+    "lasso_selector": Subject("omics", "LassoSelector"),
+    "lasso": Subject("sparse", "LassoClassifier"),
+    "elastic_net": Subject("sparse", "ElasticNetClassifier"),
+    "hlr": Subject("sparse", "HLRClassifier"),
+    "ridge": Subject("sparse", "RidgeClassifier"),
+    "logistic": Subject("sparse", "LogisticClassifier"),
+    "ann": Subject("sparse", "ANNClassifier"),
+    "ridge_logistic": Subject("study", "RidgeLogisticClassifier"),
+    "information_gain": Subject("hierarchy", "InformationGainSelector"),
+    "pca": Subject("hierarchy", "PCAEmbedding"),
+    "tsne": Subject("hierarchy", "TSNEEmbedding"),
+    "network": Subject("hierarchy", "DropoutNetworkClassifier"),
+    "hierarchy": Subject("hierarchy", "HierarchicalClassifier"),
+    "wgcna": Subject("survival", "WGCNA"),
+    "svm_rfe": Subject("survival", "SVMRFE", _two_classes),
+    "gene_lasso": Subject("survival", "GeneLasso", lambda y: y.astype(float)),
+    "image_screen": Subject("survival", "ImageScreen", _survival),
+    "ridge_cox": Subject("survival", "RidgeCox", _survival),
 }
-IMPUTING = ("lasso", "hlr", "ridge")  # the others refuse a table that is mostly missing
+# On the mostly missing table: the others refuse it.
+IMPUTING = tuple(kind for kind, subject in ESTIMATORS.items() if subject.module == "sparse")
 COMMANDS = ("fit", "predict", "evaluate")
 
 
@@ -40,12 +75,12 @@ def _table(trial: Trial) -> tuple[Array, Array]:
 
 
 def fit_estimator(trial: Trial) -> None:
-    module, name = ESTIMATORS[trial.case.kind]
-    estimator = getattr(import_module(module), name)()
+    subject, (X, y) = ESTIMATORS[trial.case.kind], _table(trial)
+    estimator = getattr(import_module(f"mlwgpu.{subject.module}"), subject.name)()
     offered = trial.placement | {"random_state": 0}
     estimator.set_params(**{key: value for key, value in offered.items() if key in estimator.get_params()})
     try:
-        trial.measure(partial(estimator.fit, *_table(trial)))
+        trial.measure(partial(estimator.fit, X, subject.target(y)))
     except ImportError as error:
         raise Skip(str(error)) from error
 
