@@ -5,7 +5,7 @@ from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
-from joblib import Parallel, delayed
+from joblib import Parallel, delayed, effective_n_jobs
 from numpy.typing import ArrayLike
 from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
@@ -13,6 +13,8 @@ from sklearn.svm import SVC
 from sklearn.utils import Tags, check_scalar
 from sklearn.utils.multiclass import check_classification_targets
 
+from mlwgpu.device import CPU
+from mlwgpu.forest.runtime import Runtime
 from mlwgpu.study.base import one_blas_thread
 from mlwgpu.study.folds import inner_splits
 from mlwgpu.study.linear import LinearClassifier, Standardiser
@@ -87,9 +89,11 @@ class SVMRFE(LinearClassifier):
     def _eliminate(self, Z: np.ndarray, positive: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Returns the folds' held-out decisions at the size that is kept, and those samples' classes."""
         everyone, splits = np.arange(len(Z)), inner_splits(positive, self.n_folds, seed=self.random_state)
-        (order, fitted), *paths = Parallel(self.n_jobs or -1, prefer="threads")(
-            delayed(elimination_path)(Z[train], positive[train], self.C, Z[test])
-            for train, test in [(everyone, everyone), *splits]
+        parts, n_threads = [(everyone, everyone), *splits], effective_n_jobs(self.n_jobs or -1)
+        gram_bytes = sum(8 * len(train) * (len(train) + len(test)) for train, test in parts[:n_threads])
+        Runtime(CPU).need(gram_bytes, f"SVM-RFE on {len(Z):,} samples", "It keeps a number for each pair of them.")
+        (order, fitted), *paths = Parallel(n_threads, prefer="threads")(
+            delayed(elimination_path)(Z[train], positive[train], self.C, Z[test]) for train, test in parts
         )
         truth = positive[np.concatenate([test for _, test in splits])]
         held_out = np.hstack([decisions for _, decisions in paths])

@@ -120,3 +120,9 @@ def test_the_swarm_never_ends_below_a_single_index():
 )
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)
+
+
+def test_rfe_refuses_more_samples_than_memory_can_pair():
+    X = np.random.default_rng(0).normal(size=(500_000, 2))
+    with pytest.raises(MemoryError, match="SVM-RFE on 500,000 samples"):
+        SVMRFE().fit(X, X[:, 0] > 0)
