@@ -5,7 +5,7 @@ from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
-from joblib import Parallel, delayed, effective_n_jobs
+from joblib import Parallel, delayed
 from numpy.typing import ArrayLike
 from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
@@ -14,7 +14,7 @@ from sklearn.utils import Tags, check_scalar
 from sklearn.utils.multiclass import check_classification_targets
 
 from mlwgpu.device import CPU
-from mlwgpu.forest.runtime import Runtime
+from mlwgpu.forest.runtime import Runtime, count_threads
 from mlwgpu.study.base import one_blas_thread
 from mlwgpu.study.folds import inner_splits
 from mlwgpu.study.linear import LinearClassifier, Standardiser
@@ -89,7 +89,7 @@ class SVMRFE(LinearClassifier):
     def _eliminate(self, Z: np.ndarray, positive: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Returns the folds' held-out decisions at the size that is kept, and those samples' classes."""
         everyone, splits = np.arange(len(Z)), inner_splits(positive, self.n_folds, seed=self.random_state)
-        parts, n_threads = [(everyone, everyone), *splits], effective_n_jobs(self.n_jobs or -1)
+        parts, n_threads = [(everyone, everyone), *splits], count_threads(self.n_jobs)
         gram_bytes = sum(8 * len(train) * (len(train) + len(test)) for train, test in parts[:n_threads])
         Runtime(CPU).need(gram_bytes, f"SVM-RFE on {len(Z):,} samples", "It keeps a number for each pair of them.")
         (order, fitted), *paths = Parallel(n_threads, prefer="threads")(
