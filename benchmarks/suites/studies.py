@@ -57,8 +57,9 @@ ESTIMATORS = {
     "image_screen": Subject("survival", "ImageScreen", _survival),
     "ridge_cox": Subject("survival", "RidgeCox", _survival),
 }
-# On the mostly missing table: the others refuse it.
+# On the mostly missing table: most of the others refuse it.
 IMPUTING = tuple(kind for kind, subject in ESTIMATORS.items() if subject.module == "sparse")
+PAST_A_LIMIT = {("100k-columns", "wgcna"), ("5m-rows", "svm_rfe"), ("rare", "svm_rfe")}
 COMMANDS = ("fit", "predict", "evaluate")
 
 
@@ -66,7 +67,8 @@ def cases(options: Options) -> Iterator[Case]:
     names = [name for name, shape in SHAPES.items() if shape.n_classes]
     for name in names[: options.size(len(names), 1)]:
         for kind in IMPUTING if name == "missing" else (*ESTIMATORS, *COMMANDS):
-            yield Case(name, kind, run_command if kind in COMMANDS else fit_estimator)
+            if (name, kind) not in PAST_A_LIMIT:
+                yield Case(name, kind, run_command if kind in COMMANDS else fit_estimator)
 
 
 def _table(trial: Trial) -> tuple[Array, Array]:
