@@ -101,10 +101,8 @@ def fill_summary(
             continue
         left, right = means[rows[word_child(word)]], means[rows[word_child(word) + 1]]
         left_weight, right_weight = weights[word_child(word)], weights[word_child(word) + 1]
-        weights[node], gains[node] = (
-            left_weight + right_weight,
-            fill_parent(left, right, left_weight, right_weight, mean),
-        )
+        weights[node] = left_weight + right_weight
+        gains[node] = fill_parent(left, right, left_weight, right_weight, mean)
         if criterion == ENTROPY:
             gains[node] = max(
                 weights[node] * entropy(mean) - left_weight * entropy(left) - right_weight * entropy(right), 0.0

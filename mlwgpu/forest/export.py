@@ -64,13 +64,13 @@ def _sum_subtrees(nodes: Array, order: Array, amounts: Array) -> int:
     return heights[0]
 
 
-def _impurities(tree: Tree, criterion: int) -> tuple[Array, int]:
+def _impurities(tree: Tree, trees: Trees) -> tuple[Array, int]:
     """And the depth. The spread inside a regression leaf is not kept, so it counts as 0; no gain depends on it."""
     removed = tree.gains.copy()
     depth = _sum_subtrees(tree.nodes, depth_first(tree.nodes), removed)
-    if criterion == SQUARED_ERROR:
-        return removed / tree.weights / tree.means.shape[1], depth
-    if criterion == ENTROPY:
+    if trees.criterion == SQUARED_ERROR:
+        return removed * trees.target_unit * trees.target_unit / tree.weights / tree.means.shape[1], depth
+    if trees.criterion == ENTROPY:
         return entr(tree.means).sum(axis=1) / np.log(2), depth
     return 1 - np.square(tree.means).sum(axis=1), depth
 
@@ -94,7 +94,7 @@ def _tree_arrays(tree: Tree, trees: Trees, edges: Array, centre: Array) -> _tree
         tree = tree._replace(means=tree.means / tree.means.sum(axis=1, keepdims=True))
     values = tree.means[:, None, :] if trees.n_pure else (tree.means + centre)[:, :, None]
     records = _node_records(tree.nodes, edges)
-    records["impurity"], depth = _impurities(tree, trees.criterion)
+    records["impurity"], depth = _impurities(tree, trees)
     records["weighted_n_node_samples"] = tree.weights * trees.weight_unit
     records["n_node_samples"] = np.rint(records["weighted_n_node_samples"]).clip(1, 2**62)
     _, n_targets, n_classes = values.shape

@@ -24,7 +24,7 @@ class Tree(NamedTuple):
     nodes: Array
     weights: Array  # in units of `Trees.weight_unit`
     means: Array  # nodes by outputs: class shares, or targets less their centre
-    gains: Array  # the weighted impurity that a node's split removes
+    gains: Array  # as in `Summary`: for regression, in units of `Trees.target_unit` squared
 
 
 def part_bytes(part: Part) -> int:
@@ -142,7 +142,7 @@ class Trees(Saveable):
     def __iter__(self) -> Iterator[Tree]:
         unit = self.target_unit if self.criterion == SQUARED_ERROR else 1 / ONE
         for nodes, (weights, means, gains) in self.summaries(keep_means=True):
-            yield Tree(nodes, weights, means * unit, gains if self.criterion == ENTROPY else gains * unit * unit)
+            yield Tree(nodes, weights, means * unit, gains)
 
     def __getstate__(self) -> dict[str, Any]:
         """The same arrays, however the trees were batched and wherever they are."""
